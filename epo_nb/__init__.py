@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/package.ipynb #84a6b0c5
+# %% ../nbs/package.ipynb #39cb93a3
 from importlib import import_module
 from types import ModuleType
 
-# %% ../nbs/package.ipynb #beba8ee3
+# %% ../nbs/package.ipynb #166c5058
 _SUBPACKAGES = ("compare", "core", "data", "func", "metrics", "pool", "solvers")
 
 

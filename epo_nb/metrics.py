@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['run_model', 'regret']
 
-# %% ../nbs/metrics.ipynb #47ab68f3
+# %% ../nbs/metrics.ipynb #8557d31e
 from itertools import chain
 from typing import Any
 
@@ -19,7 +19,7 @@ from .core.workers import Workers
 from .data.dataset import DecisionDataset, as_dataset
 from .solvers.base import as_queries, solve_slices
 
-# %% ../nbs/metrics.ipynb #e3f8c5d3
+# %% ../nbs/metrics.ipynb #0713725b
 def run_model(model: nn.Module, feats: torch.Tensor, batch_size: int = 1024) -> Array:
     "The outputs of `model` for `feats`, without gradients, dropout or updated statistics."
     modes = [(module, module.training) for module in model.modules()]
@@ -46,7 +46,7 @@ def _predictions(predmodel: Any, dataset: DecisionDataset, batch_size: int) -> A
         predicted = predmodel
     return as_rows(predicted, dataset.solver.cost_shape, "the predictions", len(dataset))
 
-# %% ../nbs/metrics.ipynb #0e750aae
+# %% ../nbs/metrics.ipynb #fa877762
 def _regrets(dataset: DecisionDataset, decisions: Array, rows: slice) -> Array:
     solver, optima = dataset.solver, dataset.optima[rows]
     truth = as_queries(solver, dataset.exact_costs[rows])

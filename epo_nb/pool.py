@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SolutionPool']
 
-# %% ../nbs/pool.ipynb #449ef5d5
+# %% ../nbs/pool.ipynb #878ebafe
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from .core.arrays import Array, as_array, as_count, require_finite
 from .core.row_set import RowSet, mix_rows, score_rows
 
-# %% ../nbs/pool.ipynb #997d9d4f
+# %% ../nbs/pool.ipynb #eb691b10
 class _SparseScores(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, queries: Tensor, rows: RowSet) -> Tensor:
@@ -45,7 +45,7 @@ class _DenseCopy:
         self.count = rows.count
         return self.buffer[: rows.count]
 
-# %% ../nbs/pool.ipynb #e5a782b0
+# %% ../nbs/pool.ipynb #7269d30a
 class _Store(nn.Module):
     def __init__(self, solutions: Any, max_bytes: int | None) -> None:
         super().__init__()
@@ -112,7 +112,7 @@ class _Store(nn.Module):
 
 _SAVED = ("starts", "indices", "values", "sizes")
 
-# %% ../nbs/pool.ipynb #0937e1ba
+# %% ../nbs/pool.ipynb #dd293844
 class SolutionPool(_Store):
     "A set of feasible solutions."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Array', 'as_array', 'require_finite', 'as_finite', 'require_rows', 'as_rows', 'as_number', 'as_count', 'as_choice']
 
-# %% ../../nbs/core/arrays.ipynb #eefe4564
+# %% ../../nbs/core/arrays.ipynb #959afccb
 import math
 from collections.abc import Collection, Sequence
 from numbers import Integral, Real
@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-# %% ../../nbs/core/arrays.ipynb #61eb0f2d
+# %% ../../nbs/core/arrays.ipynb #6fcb967b
 Array: TypeAlias = NDArray[Any]
 
 
@@ -61,7 +61,7 @@ def as_finite(values: Any, name: str) -> Array:
     "A float64 copy of `values`, all of them finite."
     return require_finite(np.array(as_array(values, name), dtype=np.float64, order="C"), name)
 
-# %% ../../nbs/core/arrays.ipynb #7ff538ee
+# %% ../../nbs/core/arrays.ipynb #758ca7e6
 def require_rows(
     shape: Sequence[int],  # the shape that was given
     row_shape: tuple[int, ...],  # the natural shape of one row
@@ -84,7 +84,7 @@ def as_rows(values: Any, row_shape: tuple[int, ...], name: str, count: int | Non
     require_rows(array.shape, row_shape, name, count)
     return require_finite(array.reshape(len(array), -1), name)
 
-# %% ../../nbs/core/arrays.ipynb #1505f652
+# %% ../../nbs/core/arrays.ipynb #75fc3a44
 def as_number(
     value: Any, name: str, low: float = -math.inf, high: float = math.inf, *, strict: bool = False
 ) -> float:

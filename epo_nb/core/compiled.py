@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['compiled', 'vectorized']
 
-# %% ../../nbs/core/compiled.ipynb #8d30456f
+# %% ../../nbs/core/compiled.ipynb #c1d5def6
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -13,7 +13,7 @@ from numba import njit
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# %% ../../nbs/core/compiled.ipynb #16a670c9
+# %% ../../nbs/core/compiled.ipynb #a9ef27df
 def _compile(function: _Function, fastmath: set[str] | bool) -> _Function:
     cache = function.__module__ != "__main__"
     options = {"nogil": True, "cache": cache, "fastmath": fastmath, "error_model": "numpy"}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PathLike', 'FORMAT_VERSION', 'write_file', 'read_file', 'digest']
 
-# %% ../../nbs/core/files.ipynb #bad7c289
+# %% ../../nbs/core/files.ipynb #bc0d8a54
 import hashlib
 import json
 import os
@@ -19,7 +19,7 @@ from safetensors import SafetensorError
 
 from .arrays import Array
 
-# %% ../../nbs/core/files.ipynb #5731ba1b
+# %% ../../nbs/core/files.ipynb #14e39ae2
 PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT_VERSION = 1
 
@@ -59,7 +59,7 @@ def read_file(path: PathLike, kind: str) -> tuple[dict[str, Array], Any]:
         raise ValueError(f"{path} is truncated, damaged or not an epo_nb file: {error}") from None
     return arrays, json.loads(header["details"])
 
-# %% ../../nbs/core/files.ipynb #6502891d
+# %% ../../nbs/core/files.ipynb #6f1062e7
 def digest(*parts: Any) -> str:
     "A hash of arrays and plain values that is the same in every process."
     state = hashlib.sha256()

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['progress_bar']
 
-# %% ../../nbs/core/progress.ipynb #9a1d3b41
+# %% ../../nbs/core/progress.ipynb #23874c6f
 from typing import Any
 
 from tqdm import tqdm
 
-# %% ../../nbs/core/progress.ipynb #e6de8104
+# %% ../../nbs/core/progress.ipynb #264b3df6
 def progress_bar(
     total: int,  # units of work
     description: str,  # what is being done

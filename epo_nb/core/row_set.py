@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['score_rows', 'mix_rows', 'RowSet']
 
-# %% ../../nbs/core/row_set.ipynb #3f064b5a
+# %% ../../nbs/core/row_set.ipynb #82e20112
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy import sparse
 from .arrays import Array
 from .compiled import compiled, vectorized
 
-# %% ../../nbs/core/row_set.ipynb #1a7292db
+# %% ../../nbs/core/row_set.ipynb #e7368807
 @compiled
 def _images(rows: Array) -> tuple[Array, Array, Array]:
     count = 0
@@ -40,7 +40,7 @@ def _images(rows: Array) -> tuple[Array, Array, Array]:
         starts[r + 1] = end
     return starts, indices[:end], values[:end]
 
-# %% ../../nbs/core/row_set.ipynb #17641219
+# %% ../../nbs/core/row_set.ipynb #f3a65717
 @compiled
 def _claim(table: Array, starts: Array, indices: Array, values: Array, row: int) -> bool:
     "Enter `row` in the hash table, unless an equal row is there."
@@ -88,7 +88,7 @@ def _rehash(table: Array, starts: Array, indices: Array, values: Array, count: i
     for row in range(count):
         _claim(table, starts, indices, values, row)
 
-# %% ../../nbs/core/row_set.ipynb #a2c5164b
+# %% ../../nbs/core/row_set.ipynb #e610e793
 @vectorized
 def score_rows(rows: Any, queries: Array) -> Array:
     "`rows @ queries`, for compressed rows and queries of shape (width, batch)."
@@ -133,7 +133,7 @@ def _expand(rows: Any, chosen: Array, width: int) -> Array:
             dense[place, indices[k]] = values[k]
     return dense
 
-# %% ../../nbs/core/row_set.ipynb #d833f867
+# %% ../../nbs/core/row_set.ipynb #78c1e3e0
 def _grown(array: Array, size: int) -> Array:
     if size <= len(array):
         return array

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['is_table', 'as_frame', 'select', 'Columns', 'read_features', 'match_features', 'require_same_order']
 
-# %% ../../nbs/core/tables.ipynb #dcb93425
+# %% ../../nbs/core/tables.ipynb #6a706389
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,7 +15,7 @@ import pandas as pd
 
 from .arrays import Array, as_array, require_finite
 
-# %% ../../nbs/core/tables.ipynb #cdf8ca87
+# %% ../../nbs/core/tables.ipynb #d3798c9e
 def is_table(values: Any) -> bool:
     "Whether `values` is a pandas or Polars frame."
     return hasattr(values, "columns")
@@ -40,7 +40,7 @@ def select(table: Any, columns: list[str], name: str) -> pd.DataFrame:
         raise ValueError(f"{name} lacks the columns {missing}; it has {list(frame.columns)}")
     return frame[columns]
 
-# %% ../../nbs/core/tables.ipynb #3e12dea1
+# %% ../../nbs/core/tables.ipynb #6920b205
 def _level(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
@@ -69,7 +69,7 @@ def _indicators(column: pd.Series, levels: list[str], name: str) -> Array:
         )
     return np.asarray(codes[:, None] == np.arange(len(levels)), dtype=np.float64)
 
-# %% ../../nbs/core/tables.ipynb #e7fbdb13
+# %% ../../nbs/core/tables.ipynb #aa9eb68c
 @dataclass(frozen=True)
 class Columns:
     "The columns that a model was trained on."
@@ -115,7 +115,7 @@ class Columns:
             )
         return pd.DataFrame(table)
 
-# %% ../../nbs/core/tables.ipynb #3d850c96
+# %% ../../nbs/core/tables.ipynb #c8188a28
 def read_features(values: Any, name: str) -> tuple[Array, Columns | None]:
     "Finite features, and their columns if they came as a table."
     columns = Columns.of(as_frame(values, name)) if is_table(values) else None
@@ -128,7 +128,7 @@ def match_features(values: Any, columns: Columns | None, name: str) -> Array:
         return (columns or Columns.of(as_frame(values, name))).encode(values, name)
     return require_finite(as_array(values, name), name)
 
-# %% ../../nbs/core/tables.ipynb #aa82ce91
+# %% ../../nbs/core/tables.ipynb #9f9c76e2
 def require_same_order(**tables: Any) -> None:
     "Refuse pandas objects whose indexes are permutations of each other."
     indexes = {k: v.index for k, v in tables.items() if isinstance(v, pd.DataFrame | pd.Series)}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Workers', 'as_workers', 'Pace', 'cancelled', 'spread']
 
-# %% ../../nbs/core/workers.ipynb #b30ec273
+# %% ../../nbs/core/workers.ipynb #86b631c3
 import math
 import os
 import threading
@@ -22,7 +22,7 @@ import loky
 from .arrays import as_count
 from .files import digest
 
-# %% ../../nbs/core/workers.ipynb #27cbf2eb
+# %% ../../nbs/core/workers.ipynb #460bd292
 Workers: TypeAlias = int | futures.Executor
 
 
@@ -55,7 +55,7 @@ class Pace:
         ahead = rows * self.seconds_per_row
         return ahead > 1e-3 if threads else ahead > 1e-2 and ahead + self.seconds_spent > 1
 
-# %% ../../nbs/core/workers.ipynb #507e9906
+# %% ../../nbs/core/workers.ipynb #7c870160
 _Task: TypeAlias = Callable[[int, Any], Any]
 _here = threading.local()
 
@@ -85,7 +85,7 @@ def _remotely(key: str, model: bytes | None, start: int, rows: Any) -> tuple[Any
         known[key] = cloudpickle.loads(model)
     return _timed(known[key], start, rows)
 
-# %% ../../nbs/core/workers.ipynb #c05083de
+# %% ../../nbs/core/workers.ipynb #89016f3a
 @cache
 def _threads(count: int, process: int) -> futures.Executor:
     # Keyed by process, because a forked child inherits the pool without its threads.
@@ -138,7 +138,7 @@ def _share(
             for future in flying:
                 future.cancel()
 
-# %% ../../nbs/core/workers.ipynb #32c2e48b
+# %% ../../nbs/core/workers.ipynb #d1b624a2
 def spread(
     task: _Task,  # maps (number of the first row, rows) to a result
     rows: Any,  # anything with a length that can be sliced

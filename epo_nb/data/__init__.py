@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DecisionDataset', 'knapsack', 'portfolio', 'read_icon_knapsack', 'shortest_path', 'tsp']
 
-# %% ../../nbs/data/index.ipynb #6fd705bc
+# %% ../../nbs/data/index.ipynb #4cec52f5
 from .dataset import DecisionDataset
 from .generators import knapsack, portfolio, shortest_path, tsp
 from .icon import read_icon_knapsack

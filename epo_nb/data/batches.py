@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Batch']
 
-# %% ../../nbs/data/batches.ipynb #a4f40c36
+# %% ../../nbs/data/batches.ipynb #5d6545a6
 from collections import UserList
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.utils.data._utils.collate import default_collate_fn_map
 
-# %% ../../nbs/data/batches.ipynb #8bb68692
+# %% ../../nbs/data/batches.ipynb #ddc48017
 class _Row(tuple[Tensor, ...]):
     pass
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DecisionDataset', 'as_dataset', 'require_same_problem']
 
-# %% ../../nbs/data/dataset.ipynb #8ce5e98f
+# %% ../../nbs/data/dataset.ipynb #abd06867
 import copy
 from typing import Any, Self
 
@@ -22,7 +22,7 @@ from .batches import Batch
 from ..solvers.base import Solver, solve_slices
 from ..solvers.function import as_solver
 
-# %% ../../nbs/data/dataset.ipynb #1c2e35a4
+# %% ../../nbs/data/dataset.ipynb #e161b589
 def _tensor(array: Array, dtype: torch.dtype, name: str) -> Tensor:
     "A copy of `array`, refused if `dtype` cannot hold it."
     if array.size and max(array.max(), -array.min()) > torch.finfo(dtype).max:
@@ -41,7 +41,7 @@ def _label(solver: Solver, costs: Array, processes: Workers, dtype: Any) -> tupl
             bar.update(len(answer[0]))
     return labels
 
-# %% ../../nbs/data/dataset.ipynb #a00f8dff
+# %% ../../nbs/data/dataset.ipynb #71c60b31
 class DecisionDataset(Dataset[tuple[Tensor, ...]]):
     "Instances of one problem, labelled with their optimal solutions."
 
@@ -97,7 +97,7 @@ class DecisionDataset(Dataset[tuple[Tensor, ...]]):
     def __repr__(self) -> str:
         return f"DecisionDataset({len(self)} instances of {self.solver!r})"
 
-# %% ../../nbs/data/dataset.ipynb #439afc46
+# %% ../../nbs/data/dataset.ipynb #916e098f
 def as_dataset(dataset: Any, name: str = "dataset") -> DecisionDataset:
     "`dataset` as a `DecisionDataset` of at least one row."
     if isinstance(dataset, DataLoader):
@@ -112,7 +112,7 @@ def as_dataset(dataset: Any, name: str = "dataset") -> DecisionDataset:
         raise ValueError(f"{name} is empty; expected at least one instance")
     return dataset
 
-# %% ../../nbs/data/dataset.ipynb #c8b53bc6
+# %% ../../nbs/data/dataset.ipynb #1376e250
 def require_same_problem(dataset: DecisionDataset, solver: Solver, name: str = "dataset") -> None:
     "Refuse a dataset that was labelled for another problem than `solver`'s."
     other = dataset.solver

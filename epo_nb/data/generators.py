@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['shortest_path', 'knapsack', 'tsp', 'portfolio']
 
-# %% ../../nbs/data/generators.ipynb #2b140060
+# %% ../../nbs/data/generators.ipynb #4fbc11c2
 import numpy as np
 
 from ..core.arrays import Array, as_count, as_number
 
-# %% ../../nbs/data/generators.ipynb #3ffc7c5f
+# %% ../../nbs/data/generators.ipynb #e8150092
 def _start(seed: int, num_data: int, num_features: int, deg: int) -> np.random.RandomState:
     for name, value in (("num_data", num_data), ("num_features", num_features), ("deg", deg)):
         as_count(value, name)
@@ -26,7 +26,7 @@ def _noise(rng: np.random.RandomState, width: float, shape: tuple[int, ...]) -> 
     width = as_number(width, "noise_width", 0)
     return rng.uniform(1 - width, 1 + width, shape)
 
-# %% ../../nbs/data/generators.ipynb #2f9834db
+# %% ../../nbs/data/generators.ipynb #5185b97e
 def _polynomial(
     rng: np.random.RandomState, shape: tuple[int, int], num_features: int, deg: int, width: float
 ) -> tuple[Array, Array]:
@@ -65,7 +65,7 @@ def knapsack(
     x, values = _polynomial(rng, (num_data, num_items), num_features, deg, noise_width)
     return weights, x, np.ceil(5 * values).astype(np.float32)
 
-# %% ../../nbs/data/generators.ipynb #65b3a0a7
+# %% ../../nbs/data/generators.ipynb #0c8fc0f4
 def tsp(
     num_data: int,  # instances
     num_features: int,  # features of an instance
@@ -84,7 +84,7 @@ def tsp(
     costs = np.linalg.norm(cities[i] - cities[j], axis=1) + delays
     return x, costs.round(4).astype(np.float32)
 
-# %% ../../nbs/data/generators.ipynb #3c0245b5
+# %% ../../nbs/data/generators.ipynb #06515447
 def portfolio(
     num_data: int,  # instances
     num_features: int,  # features of an instance

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['read_icon_knapsack']
 
-# %% ../../nbs/data/icon.ipynb #c58155ae
+# %% ../../nbs/data/icon.ipynb #48b5fa3a
 import numpy as np
 
 from ..core.arrays import Array, as_finite
 from ..core.files import PathLike
 
-# %% ../../nbs/data/icon.ipynb #113e7579
+# %% ../../nbs/data/icon.ipynb #1c966320
 def read_icon_knapsack(
     path: PathLike,  # the file Data.npz
 ) -> tuple[Array, Array, Array]:

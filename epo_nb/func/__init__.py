@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CMAP', 'NCE', 'DecisionLoss', 'contrastiveMAP', 'noiseContrastiveEstimation']
 
-# %% ../../nbs/func/index.ipynb #a444c5fb
+# %% ../../nbs/func/index.ipynb #fc17b06f
 from .base import DecisionLoss
 from .contrastive import CMAP, NCE, contrastiveMAP, noiseContrastiveEstimation
 

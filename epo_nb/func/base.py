@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['checked_rows', 'to_queries', 'DecisionLoss']
 
-# %% ../../nbs/func/base.ipynb #0d23c6b1
+# %% ../../nbs/func/base.ipynb #ee1eea57
 import inspect
 import math
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from ..core.workers import Workers
 from .oracle import Oracle, Step
 from ..solvers.base import Solver
 
-# %% ../../nbs/func/base.ipynb #f3cece47
+# %% ../../nbs/func/base.ipynb #e62e4636
 def checked_rows(values: Any, shape: tuple[int, ...], name: str, like: Tensor | None) -> Tensor:
     "Finite flat rows of at least float32, with the count, dtype and device of `like`."
     rows = values if isinstance(values, Tensor) else torch.tensor(as_array(values, name))
@@ -50,7 +50,7 @@ def _label(solver: Solver, name: str, values: Any, pred: Tensor) -> Tensor:
     shape = (solver.width,) if solver.known_costs else solver.cost_shape
     return checked_rows(values, shape, name, pred)
 
-# %% ../../nbs/func/base.ipynb #110f429b
+# %% ../../nbs/func/base.ipynb #8e84a704
 class DecisionLoss(Oracle):
     "A loss on predicted costs. A subclass defines `formula`, with one value for each row."
 

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['noiseContrastiveEstimation', 'contrastiveMAP', 'NCE', 'CMAP']
 
-# %% ../../nbs/func/contrastive.ipynb #77c622ac
+# %% ../../nbs/func/contrastive.ipynb #4f66209f
 from torch import Tensor
 
 from .base import DecisionLoss
 from .oracle import Step, better, dot
 
-# %% ../../nbs/func/contrastive.ipynb #0c3a783c
+# %% ../../nbs/func/contrastive.ipynb #12edbe97
 class NCE(DecisionLoss):
     "Noise-contrastive estimation, called as `loss(pred_cost, true_sol)`."
 
@@ -24,7 +24,7 @@ class NCE(DecisionLoss):
 
 noiseContrastiveEstimation = NCE
 
-# %% ../../nbs/func/contrastive.ipynb #2354a6a0
+# %% ../../nbs/func/contrastive.ipynb #7bf9edcd
 class CMAP(DecisionLoss):
     "Contrastive maximum a posteriori, called as `loss(pred_cost, true_sol)`."
 

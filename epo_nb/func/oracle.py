@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Oracle', 'dot', 'better', 'Step']
 
-# %% ../../nbs/func/oracle.ipynb #9d6a9ed4
+# %% ../../nbs/func/oracle.ipynb #7ff98c5d
 import random
 from typing import Any
 
@@ -20,7 +20,7 @@ from ..pool import SolutionPool
 from ..solvers.base import Solver, solve_queries
 from ..solvers.function import as_solver
 
-# %% ../../nbs/func/oracle.ipynb #615d4386
+# %% ../../nbs/func/oracle.ipynb #8dec14cc
 def _starting_pool(solver: Solver, dataset: Any, pool: Any) -> SolutionPool | None:
     if dataset is not None:
         dataset = as_dataset(dataset)
@@ -37,7 +37,7 @@ def _starting_pool(solver: Solver, dataset: Any, pool: Any) -> SolutionPool | No
         ready.add(dataset.sols)
     return ready
 
-# %% ../../nbs/func/oracle.ipynb #04fb6a1a
+# %% ../../nbs/func/oracle.ipynb #3de3d896
 class Oracle(nn.Module):
     "A solver, a pool and a random state."
 
@@ -79,7 +79,7 @@ class Oracle(nn.Module):
         # An executor is a live connection, which a copy cannot have.
         return vars(self) | {"processes": self.processes if isinstance(self.processes, int) else 1}
 
-# %% ../../nbs/func/oracle.ipynb #30d8fe86
+# %% ../../nbs/func/oracle.ipynb #26c64efd
 def dot(queries: Tensor, solutions: Tensor) -> Tensor:
     "The objective value of each solution under its query."
     return (queries * solutions).sum(dim=-1)

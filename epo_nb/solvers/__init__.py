@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Knapsack', 'ShortestPath', 'SolveError', 'Solver', 'from_function']
 
-# %% ../../nbs/solvers/index.ipynb #82780cac
+# %% ../../nbs/solvers/index.ipynb #a0d649b3
 from .base import SolveError, Solver
 from .function import from_function
 from .knapsack import Knapsack

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SolveError', 'Solved', 'Solver', 'as_queries', 'solve_slices', 'solve_queries']
 
-# %% ../../nbs/solvers/base.ipynb #219c4f38
+# %% ../../nbs/solvers/base.ipynb #7b8cd2d1
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from ..core.arrays import Array, as_array, as_choice, as_count, require_finite
 from ..core.compiled import vectorized
 from ..core.workers import Pace, Workers, spread
 
-# %% ../../nbs/solvers/base.ipynb #38abc710
+# %% ../../nbs/solvers/base.ipynb #3e5b036a
 class SolveError(RuntimeError):
     "A row of costs has no proven optimum."
 
@@ -45,7 +45,7 @@ class Solved(NamedTuple):
     solutions: Array
     gaps: Array
 
-# %% ../../nbs/solvers/base.ipynb #61cea6d9
+# %% ../../nbs/solvers/base.ipynb #8dfe1886
 @vectorized
 def _rescale(queries: Array, low: float, high: float) -> bool:
     "Bring each row's largest magnitude into [low, high], in place; False if any is not finite."
@@ -62,7 +62,7 @@ def _rescale(queries: Array, low: float, high: float) -> bool:
                 row[j] = math.ldexp(row[j], shift)
     return True
 
-# %% ../../nbs/solvers/base.ipynb #878fd7ed
+# %% ../../nbs/solvers/base.ipynb #96e23a2f
 class Solver(ABC):
     "An optimization problem whose costs vary and whose constraints do not."
 
@@ -134,7 +134,7 @@ class Solver(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}(num_cost={self.num_cost}, sense={self.sense!r})"
 
-# %% ../../nbs/solvers/base.ipynb #c2d76fed
+# %% ../../nbs/solvers/base.ipynb #c0537aa2
 def as_queries(solver: Solver, costs: Array) -> Array:
     "Rows of costs as float64 queries: signed for minimisation, with the weight of g appended."
     queries = np.empty((len(costs), solver.width))
@@ -166,7 +166,7 @@ def _prepared(solver: Solver, queries: Array, first_row: int) -> Array:
         require_finite(solver.sign * queries, "costs", first_row=first_row)
     return queries
 
-# %% ../../nbs/solvers/base.ipynb #6acda3ed
+# %% ../../nbs/solvers/base.ipynb #44890f27
 class _Slice(NamedTuple):
     solver: Solver
     raw_queries: bool  # rows are queries already, and not costs

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['from_function', 'as_solver']
 
-# %% ../../nbs/solvers/function.ipynb #3baac38d
+# %% ../../nbs/solvers/function.ipynb #56e0be26
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 from ..core.arrays import Array, as_array, as_number
 from .base import SolveError, Solver
 
-# %% ../../nbs/solvers/function.ipynb #645d7ca6
+# %% ../../nbs/solvers/function.ipynb #c9c933a6
 class _Function(Solver):
     fn: Callable[[Array], Any]
 
@@ -59,7 +59,7 @@ def from_function(
     solver.tolerance = as_number(tolerance, "tolerance", 0)
     return solver
 
-# %% ../../nbs/solvers/function.ipynb #84ae17f8
+# %% ../../nbs/solvers/function.ipynb #89ea9399
 def as_solver(
     optmodel: Any,  # a `Solver`
 ) -> Solver:

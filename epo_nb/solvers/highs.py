@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HIGHS_COST_RANGE', 'Polyhedron', 'Engine', 'PerThread']
 
-# %% ../../nbs/solvers/highs.ipynb #0c4c0e13
+# %% ../../nbs/solvers/highs.ipynb #38bff724
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +19,7 @@ from ..core.files import digest
 from ..core.workers import cancelled
 from .base import SolveError
 
-# %% ../../nbs/solvers/highs.ipynb #eb21d440
+# %% ../../nbs/solvers/highs.ipynb #81534e05
 @dataclass(eq=False)
 class Polyhedron:
     "Linear constraints, bounds and integrality."
@@ -36,7 +36,7 @@ class Polyhedron:
         A, bounds = self.matrix, (self.row_lower, self.row_upper, self.lower, self.upper)
         return digest(A.data, A.indices.astype(int), A.indptr.astype(int), *bounds, self.integer)
 
-# %% ../../nbs/solvers/highs.ipynb #7f2676af
+# %% ../../nbs/solvers/highs.ipynb #758082ba
 HIGHS_COST_RANGE = (2.0**10, 2.0**14)
 _OPTIONS = {
     "output_flag": False,
@@ -76,7 +76,7 @@ def _load(region: Polyhedron, integer: bool, options: dict[str, Any]) -> highspy
         raise ValueError("HiGHS refuses these constraints; coefficients must be below 1e15")
     return highs
 
-# %% ../../nbs/solvers/highs.ipynb #487f880d
+# %% ../../nbs/solvers/highs.ipynb #3d8904c9
 class Engine:
     "A HiGHS model that takes new costs."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Knapsack']
 
-# %% ../../nbs/solvers/knapsack.ipynb #fa782b47
+# %% ../../nbs/solvers/knapsack.ipynb #f1bf2402
 import math
 from typing import Any
 
@@ -18,7 +18,7 @@ from ..core.files import digest
 from .base import Solver
 from .highs import HIGHS_COST_RANGE, Engine, PerThread, Polyhedron
 
-# %% ../../nbs/solvers/knapsack.ipynb #686eac6e
+# %% ../../nbs/solvers/knapsack.ipynb #c756ee29
 @compiled
 def _tabulate(values: Array, weights: Array, capacity: int, chosen: Array) -> None:
     took = np.zeros((len(values), capacity + 1), np.bool_)
@@ -38,7 +38,7 @@ def _tabulate(values: Array, weights: Array, capacity: int, chosen: Array) -> No
         chosen[item] = took[item, capacity]
         capacity -= int(weights[item] * chosen[item])
 
-# %% ../../nbs/solvers/knapsack.ipynb #80487563
+# %% ../../nbs/solvers/knapsack.ipynb #97c2fe6e
 @vectorized
 def _prices(values: Array, weights: Array) -> Array:
     dims, items = weights.shape
@@ -85,7 +85,7 @@ def _prices(values: Array, weights: Array) -> Array:
                 shape[i, k] *= growth
     return best_prices
 
-# %% ../../nbs/solvers/knapsack.ipynb #7be2c1e5
+# %% ../../nbs/solvers/knapsack.ipynb #4d738826
 @compiled
 def _search(
     costs: Array, changes: Array, prices: Array, start: Array, grain: float, gap: float, budget: int
@@ -131,7 +131,7 @@ def _search(
             j += 1
     return best, False
 
-# %% ../../nbs/solvers/knapsack.ipynb #a68441c7
+# %% ../../nbs/solvers/knapsack.ipynb #fde2d6b1
 @compiled
 def _branch(values: Array, weights: Array, capacity: Array, budget: int, chosen: Array) -> bool:
     dims, items = weights.shape
@@ -193,7 +193,7 @@ def _pack(values: Array, weights: Array, capacity: Array, cells: int) -> tuple[A
             proven[row] = False
     return chosen, proven
 
-# %% ../../nbs/solvers/knapsack.ipynb #dd9a9b3d
+# %% ../../nbs/solvers/knapsack.ipynb #346e9eb3
 def _in_whole_units(weights: Array, capacity: float) -> tuple[Array, float, bool]:
     capacity = min(capacity, weights.sum())
     for digits in range(7):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ShortestPath']
 
-# %% ../../nbs/solvers/shortest_path.ipynb #9b084c66
+# %% ../../nbs/solvers/shortest_path.ipynb #54c39a95
 import heapq
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Self
@@ -17,7 +17,7 @@ from ..core.compiled import compiled
 from ..core.files import digest
 from .base import Solver
 
-# %% ../../nbs/solvers/shortest_path.ipynb #1a352e36
+# %% ../../nbs/solvers/shortest_path.ipynb #e278df6d
 @compiled
 def _mark_route(route: Array, entered_by: Array, tails: Array, source: int, target: int) -> None:
     node = target
@@ -49,7 +49,7 @@ def _sweep(
         _mark_route(routes[row], entered_by, tails, source, target)
     return routes
 
-# %% ../../nbs/solvers/shortest_path.ipynb #3d61823a
+# %% ../../nbs/solvers/shortest_path.ipynb #610d4447
 @compiled
 def _dijkstra(
     costs: Array, order: Array, first: Array, tails: Array, heads: Array, source: int, target: int
@@ -72,7 +72,7 @@ def _dijkstra(
         _mark_route(routes[row], entered_by, tails, source, target)
     return routes
 
-# %% ../../nbs/solvers/shortest_path.ipynb #011fc889
+# %% ../../nbs/solvers/shortest_path.ipynb #39a715da
 def _reachable(successors: dict[int, list[int]], source: int) -> set[int]:
     seen, stack = {source}, [source]
     while stack:
@@ -81,7 +81,7 @@ def _reachable(successors: dict[int, list[int]], source: int) -> set[int]:
         stack += new
     return seen
 
-# %% ../../nbs/solvers/shortest_path.ipynb #b803111a
+# %% ../../nbs/solvers/shortest_path.ipynb #95e3e8fe
 class ShortestPath(Solver):
     "The cheapest directed path between two nodes."
 
