@@ -248,6 +248,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'epo_nb.core.arrays.as_rows': ('core/arrays.html#as_rows', 'epo_nb/core/arrays.py'),
                                     'epo_nb.core.arrays.require_finite': ('core/arrays.html#require_finite', 'epo_nb/core/arrays.py'),
                                     'epo_nb.core.arrays.require_rows': ('core/arrays.html#require_rows', 'epo_nb/core/arrays.py')},
+            'epo_nb.core.blas': {'epo_nb.core.blas.one_blas_thread': ('core/blas.html#one_blas_thread', 'epo_nb/core/blas.py')},
             'epo_nb.core.compiled': { 'epo_nb.core.compiled._compile': ('core/compiled.html#_compile', 'epo_nb/core/compiled.py'),
                                       'epo_nb.core.compiled.compiled': ('core/compiled.html#compiled', 'epo_nb/core/compiled.py'),
                                       'epo_nb.core.compiled.vectorized': ('core/compiled.html#vectorized', 'epo_nb/core/compiled.py')},

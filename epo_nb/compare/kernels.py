@@ -6,7 +6,7 @@
 __all__ = ['KERNELS', 'Kernel', 'vanilladot', 'rbfdot', 'laplacedot', 'polydot', 'tanhdot', 'anovadot', 'besseldot', 'splinedot',
            'as_kernel', 'expansion']
 
-# %% ../../nbs/compare/kernels.ipynb #5d7dd395
+# %% ../../nbs/compare/kernels.ipynb #1e371507
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import hyp0f1
 
 from ..core.arrays import Array, as_array, as_choice, as_count, as_number
+from ..core.blas import one_blas_thread
 from ..core.compiled import vectorized
 
 # %% ../../nbs/compare/kernels.ipynb #554823e9
@@ -196,7 +197,8 @@ def as_kernel(kernel: Any, features: int) -> Kernel:
         ) from None
     return _Custom(lambda X, Z: cdist(X, Z, kernel))
 
-# %% ../../nbs/compare/kernels.ipynb #d7d95692
+# %% ../../nbs/compare/kernels.ipynb #226c5d8a
+@one_blas_thread()
 def expansion(kernel: Kernel, X: Array, items: Array, coefficients: Array) -> Array:
     "`kernel(X, items) @ coefficients`, in bounded memory."
     values = np.zeros((len(X), *coefficients.shape[1:]))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Convergence', 'Machine']
 
-# %% ../../nbs/compare/machine.ipynb #ce63ef92
+# %% ../../nbs/compare/machine.ipynb #5494f8f1
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from .kernels import Kernel, vanilladot
 from .newton import newton
 from .scaling import SvmData
 from ..core.arrays import Array, as_choice
+from ..core.blas import one_blas_thread
 
 # %% ../../nbs/compare/machine.ipynb #9807d5d7
 class Convergence(NamedTuple):
@@ -27,10 +28,11 @@ class Convergence(NamedTuple):
     objective: float  # the dual's, minimised
     iterations: int  # rounds of decomposition and Newton steps
 
-# %% ../../nbs/compare/machine.ipynb #8151fba5
+# %% ../../nbs/compare/machine.ipynb #8b6d5e19
 class Machine:
     "Solves dual problems on one data set, keeping its kernel work and its last solutions."
 
+    @one_blas_thread()
     def __init__(self, data: SvmData, kernel: Kernel, solver: str = "auto") -> None:
         self.data, self.kernel = data, kernel
         self.plain = as_choice(solver, "solver", ("auto", "scs")) == "scs"
@@ -41,6 +43,7 @@ class Machine:
         self.features = data.second - data.first if linear else None
         self.last: dict[bool, tuple[Array, Array]] = {}
 
+    @one_blas_thread()
     def solve(self, dual: Dual, tol: float) -> tuple[Array, Array, Convergence]:
         "The optimal α, the pairs' gains, and how well it went."
         if self.plain:

@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ['newton']
 
-# %% ../../nbs/compare/newton.ipynb #21ebe1ad
+# %% ../../nbs/compare/newton.ipynb #df4f2479
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from .dual import Dual
 from ..core.arrays import Array
 from ..core.compiled import vectorized
 
-# %% ../../nbs/compare/newton.ipynb #c3687726
+# %% ../../nbs/compare/newton.ipynb #2e80e22f
 def _direction(A: Array, sigma: float, pull: Array, excess: float) -> tuple[Array, float]:
     "The Newton step in (u, b), for the negative gradient (pull, excess)."
     if not len(A):
@@ -23,11 +22,11 @@ def _direction(A: Array, sigma: float, pull: Array, excess: float) -> tuple[Arra
     A, pull = A - mean, pull - excess * mean
     system = A.T @ A if len(A) > A.shape[1] else A @ A.T
     system[np.diag_indices(len(system))] += 1 / sigma
-    factor = cho_factor(system, check_finite=False)
+    # Not SciPy's Cholesky: it has a BLAS of its own, whose threads would fight NumPy's.
     if len(A) > A.shape[1]:
-        step = cho_solve(factor, pull / sigma, check_finite=False)
+        step = np.linalg.solve(system, pull / sigma)
     else:
-        step = pull - cho_solve(factor, A @ pull, check_finite=False) @ A
+        step = pull - np.linalg.solve(system, A @ pull) @ A
     return step, excess / (sigma * len(A)) - mean @ step
 
 # %% ../../nbs/compare/newton.ipynb #bf519bcd
@@ -68,7 +67,7 @@ def _minimize(dual: Dual, Z: Array, raw: Array, u: Array, sigma: float) -> tuple
         moved += length * db
     return moved, 50
 
-# %% ../../nbs/compare/newton.ipynb #51a51e5d
+# %% ../../nbs/compare/newton.ipynb #591615ac
 def newton(dual: Dual, Z: Array, start: Array, tol: float) -> tuple[Array, Array, int]:
     "The optimal α, its gains and the count of Newton steps, for the pair kernel Z Zᵀ."
     alpha, u = start, dual.coefficients(start) @ Z
@@ -82,7 +81,7 @@ def newton(dual: Dual, Z: Array, start: Array, tol: float) -> tuple[Array, Array
         raw = alpha + sigma * (dual.residuals(Z @ u) - b)
         try:
             moved, steps = _minimize(dual, Z, raw, u, sigma)
-        except LinAlgError:  # 1/σ has vanished in round-off
+        except np.linalg.LinAlgError:  # 1/σ has vanished in round-off
             break
         alpha, b, total = np.clip(raw, dual.lower, dual.upper), b + moved, total + steps
         gains = Z @ (dual.coefficients(alpha) @ Z)

@@ -16,7 +16,7 @@ from .pairs import Pairs, as_items, as_pairs
 from ..core.arrays import Array, as_array
 from ..core.tables import Columns, is_table
 
-# %% ../../nbs/compare/scaling.ipynb #370dca28
+# %% ../../nbs/compare/scaling.ipynb #49e98d98
 @dataclass(frozen=True, eq=False)
 class Scaling:
     "How items in original units become the scaled features of a model."
@@ -38,8 +38,7 @@ class Scaling:
 
     def apply(self, items: Array) -> Array:
         "The scaled features that are not constant."
-        scaled = items.compress(self.kept, axis=1)
-        scaled -= self.center[self.kept]
+        scaled = (items if self.kept.all() else items[:, self.kept]) - self.center[self.kept]
         scaled /= self.scale[self.kept]
         return scaled
 
