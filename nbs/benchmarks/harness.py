@@ -4,6 +4,7 @@ import configparser
 import gc
 import inspect
 import json
+import logging
 import os
 import platform
 import subprocess
@@ -19,6 +20,7 @@ import pandas as pd
 ROOT = Path(__file__).resolve().parents[2]
 DATA = Path(os.environ.get("EPO_NB_SHARED", ROOT.parent / "shared")) / "data"
 PROFILE = os.environ.get("EPO_NB_PROFILE", "quick")
+log = logging.getLogger("benchmarks")  # at INFO, it reports each row as it is measured
 pd.set_option("display.width", 250, "display.max_columns", 30, "display.max_colwidth", 70)
 pd.set_option("display.max_rows", 200)
 
@@ -51,31 +53,42 @@ def race(work, ours, peers, repeats, check=None):
     """One table row: `ours` against the fastest of `peers`, each a dict of named functions.
 
     A first call of each warms it up and picks the fastest on either side. Those two then take
-    turns, so that a slow spell of the machine falls on both. `check` sees their results.
+    turns, so that a slow spell of the machine falls on both. A side that takes over five seconds
+    needs no warming, and its first call counts; it is repeated only within twenty seconds in all.
+    `check` sees their results.
     """
-    sides = []
+    names, functions, results, times = [], [], [], []
     for options in (ours, peers):
         options = options if isinstance(options, dict) else {"": options}
         first = {name: timed(function) for name, function in options.items()}
-        if len(options) > 1:  # again, as a first call may have paid for starting workers
-            least = min(seconds for seconds, _ in first.values())
+        least = min(seconds for seconds, _ in first.values())
+        if len(options) > 1 and least < 5:  # again, as a call may have paid for starting workers
             first = {n: timed(f) for n, f in options.items() if first[n][0] < 3 * least + 3}
-        name = min(first, key=lambda name: first[name][0])
-        sides.append((name, options[name], first[name][1]))
-    extra = check(sides[0][2], sides[1][2]) if check else None
+        names.append(name := min(first, key=lambda name: first[name][0]))
+        functions.append(options[name])
+        results.append(first[name][1])
+        times.append([first[name][0]] if first[name][0] > 5 else [])
+    extra = check(*results) if check else None
+    first.clear(), results.clear()  # a result may hold gigabytes
     gc.collect()
-    times = np.array([[timed(side[1])[0] for side in sides] for _ in range(repeats)])
-    (mine, theirs), ratios = np.median(times, axis=0), times[:, 1] / times[:, 0]
-    return {
+    for _ in range(repeats):
+        for function, runs in zip(functions, times):
+            if not runs or (len(runs) < repeats and sum(runs) + runs[-1] < 20):
+                runs.append(timed(function)[0])
+    mine, theirs = map(np.array, times)
+    row = {
         "work": work,
-        "ours (s)": mine,
-        "peer (s)": theirs,
-        "times faster": theirs / mine,
-        "range": f"{short(ratios.min())} to {short(ratios.max())}",
-        **({"our setting": sides[0][0]} if sides[0][0] else {}),
-        **({"fastest peer": sides[1][0]} if sides[1][0] else {}),
+        "ours (s)": np.median(mine),
+        "peer (s)": np.median(theirs),
+        "times faster": np.median(theirs) / np.median(mine),
+        "range": f"{short(theirs.min() / mine.max())} to {short(theirs.max() / mine.min())}",
+        "runs": f"{len(mine)}, {len(theirs)}",
+        **({"our setting": names[0]} if names[0] else {}),
+        **({"fastest peer": names[1]} if names[1] else {}),
         **(extra or {}),
     }
+    log.info(row)
+    return row
 
 
 def short(number):

@@ -1,6 +1,7 @@
 """PyEPO, as the benchmarks run it, and the training loop that both sides share."""
 
 import contextlib
+import io
 import logging
 import warnings
 from functools import partial
@@ -16,7 +17,7 @@ from torch.utils.data import DataLoader
 # PyEPO's forked workers deadlock in a process whose solvers have already started threads.
 multiprocess.set_start_method("forkserver", force=True)
 multiprocess.set_forkserver_preload(["pyepo"])
-with contextlib.redirect_stdout(None):
+with contextlib.redirect_stdout(io.StringIO()):
     gurobipy.setParam("OutputFlag", 0)
 logging.getLogger("pyepo").setLevel(logging.ERROR)
 warnings.filterwarnings("ignore", module="pyepo")
