@@ -9,8 +9,20 @@ __all__ = []
 from importlib import import_module
 from types import ModuleType
 
-# %% ../nbs/package.ipynb #166c5058
-_SUBPACKAGES = ("compare", "core", "data", "func", "metrics", "pool", "solvers")
+# %% ../nbs/package.ipynb #2389a074
+_SUBPACKAGES = (
+    "compare",
+    "core",
+    "data",
+    "func",
+    "integrations",
+    "metrics",
+    "plots",
+    "pool",
+    "preferences",
+    "solvers",
+    "train",
+)
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['run_model', 'regret']
 
-# %% ../nbs/metrics.ipynb #8557d31e
+# %% ../nbs/metrics.ipynb #271d4e01
 from itertools import chain
 from typing import Any
 
@@ -14,12 +14,14 @@ import torch
 from torch import nn
 
 from .core.arrays import Array, as_array, as_choice, as_count, as_rows
-from .core.tables import is_table, select
+from .core.tables import by_name
 from .core.workers import Workers
-from .data.dataset import DecisionDataset, as_dataset
-from .solvers.base import as_queries, solve_slices
+from .data.accepting import as_dataset, features_for, require_same_costs
+from .data.dataset import DecisionDataset
+from .data.evidence import objective_size
+from .solvers.base import Solver, as_queries, solve_queries, solve_slices
 
-# %% ../nbs/metrics.ipynb #0713725b
+# %% ../nbs/metrics.ipynb #18401aee
 def run_model(model: nn.Module, feats: torch.Tensor, batch_size: int = 1024) -> Array:
     "The outputs of `model` for `feats`, without gradients, dropout or updated statistics."
     modes = [(module, module.training) for module in model.modules()]
@@ -36,25 +38,58 @@ def run_model(model: nn.Module, feats: torch.Tensor, batch_size: int = 1024) -> 
 
 
 def _predictions(predmodel: Any, dataset: DecisionDataset, batch_size: int) -> Array:
+    predmodel = getattr(predmodel, "predictor", predmodel)
+    feats = features_for(dataset, getattr(predmodel, "feature_columns", None))
     if isinstance(predmodel, nn.Module):
-        predicted = run_model(predmodel, dataset.feats, batch_size)
+        predicted = run_model(predmodel, feats, batch_size)
+    elif hasattr(predmodel, "predict"):
+        names = getattr(predmodel, "feature_names_in_", None)
+        named = dataset.columns is not None and names is not None
+        rows = feats.numpy()
+        predicted = predmodel.predict(dataset.columns.decode(rows)[names] if named else rows)  # type: ignore[union-attr]
     elif callable(predmodel):
-        predicted = predmodel(dataset.feats)
-    elif is_table(predmodel) and dataset.cost_names:
-        predicted = select(predmodel, dataset.cost_names, "the predictions")
+        predicted = predmodel(feats)
     else:
-        predicted = predmodel
+        predicted = by_name(predmodel, dataset.cost_names, "the predictions")
+    require_same_costs(getattr(predmodel, "cost_names", None), dataset)
     return as_rows(predicted, dataset.solver.cost_shape, "the predictions", len(dataset))
 
-# %% ../nbs/metrics.ipynb #fa877762
+# %% ../nbs/metrics.ipynb #4540d581
+def _worst_ties(solver: Solver, pred: Array, truth: Array, w: Array, processes: Workers) -> Array:
+    tolerance, worst, rows = max(solver.tolerance, 1e-9), w.copy(), np.arange(len(w))
+    size, true_size = abs(pred).max(axis=1, keepdims=True), abs(truth).max(axis=1, keepdims=True)
+    lean = truth * np.where(size > 0, size, 1) / np.where(true_size > 0, true_size, 1)
+    if solver.known_costs:  # the weight of g has to stay positive
+        lean /= np.maximum(abs(lean[:, -1:]), 1)
+    if solver.nonnegative and (solver.sign * (pred - tolerance * lean) < 0).any():
+        raise ValueError(
+            f"ties='worst' needs predicted costs above 0 for {solver!r}: among arcs that cost "
+            "nothing, the worst route is a longest path"
+        )
+    epsilon = max(1e-5, 100 * tolerance)
+    while len(rows) and epsilon > tolerance / 1e4:
+        queries = pred[rows] - epsilon * lean[rows]
+        found = solve_queries(
+            solver,
+            queries.clip(min=0) if solver.nonnegative and solver.sign > 0 else queries,
+            processes,
+        )
+        excess = np.einsum("ij,ij->i", pred[rows], found - w[rows])
+        tied = excess <= tolerance * np.einsum(
+            "ij,ij->i", abs(pred[rows]), abs(w[rows]) + abs(found)
+        )
+        worst[rows[tied]], rows, epsilon = found[tied], rows[~tied], epsilon / 30
+    return worst
+
+# %% ../nbs/metrics.ipynb #d8cbd43e
 def _regrets(dataset: DecisionDataset, decisions: Array, rows: slice) -> Array:
     solver, optima = dataset.solver, dataset.optima[rows]
     truth = as_queries(solver, dataset.exact_costs[rows])
     regrets = np.einsum("ij,ij->i", truth, decisions) - solver.sign * optima
     if (regrets < 0).any():
-        d = solver.num_cost
-        size = abs(truth[:, :d]).max(axis=1) * abs(decisions[:, :d]).sum(axis=1) + abs(optima)
-        allowed = max(solver.tolerance, 1e-9) * size + dataset.gaps[rows] * abs(optima)
+        size = objective_size(dataset.exact_costs[rows], decisions, optima)
+        # Solutions that were given, and not solved for, may have passed through float32.
+        allowed = max(solver.tolerance, 2e-7) * size + dataset.gaps[rows] * abs(optima)
         for row in np.flatnonzero(regrets < -allowed)[:1]:
             raise ValueError(
                 f"row {rows.start + row} has a regret of {regrets[row]:g}, so its label is not "
@@ -64,20 +99,28 @@ def _regrets(dataset: DecisionDataset, decisions: Array, rows: slice) -> Array:
 
 
 def regret(
-    predmodel: Any,  # a torch model, a function of the features, or (n, d) predicted costs
+    predmodel: Any,  # a torch model, a regressor, a function of the features, or (n, d) costs
     dataset: Any,  # a `DecisionDataset`, or a subset or loader of one
     reduction: str = "normalized",  # "normalized", "sum", "mean", or "none" for each instance
     *,
+    ties: str = "solver",  # among solutions tied for the prediction: the "solver"'s, or the "worst"
     processes: Workers = 1,  # workers for the solver; 0 means all cores
     batch_size: int = 1024,  # rows that a torch model predicts at once
 ) -> Any:
     "The regret of deciding on predicted costs: a float, or an array under `reduction='none'`."
     as_choice(reduction, "reduction", ("normalized", "sum", "mean", "none"))
+    as_choice(ties, "ties", ("solver", "worst"))
     dataset = as_dataset(dataset)
+    if not dataset.has_costs:
+        raise ValueError("regret needs true costs, and this dataset holds only decisions")
     predicted = _predictions(predmodel, dataset, as_count(batch_size, "batch_size"))
-    regrets = np.empty(len(dataset))
-    for rows, (decisions, _, _) in solve_slices(dataset.solver, predicted, None, processes):
+    solver, regrets = dataset.solver, np.empty(len(dataset))
+    for rows, (decisions, _, _) in solve_slices(solver, predicted, None, processes):
         regrets[rows] = _regrets(dataset, decisions, rows)
+        if ties == "worst":
+            pred, truth = (as_queries(solver, c[rows]) for c in (predicted, dataset.exact_costs))
+            worst = _regrets(dataset, _worst_ties(solver, pred, truth, decisions, processes), rows)
+            regrets[rows] = np.maximum(regrets[rows], worst)
     if reduction == "none":
         return regrets
     divisor = {"normalized": abs(dataset.optima).sum(), "sum": 1, "mean": len(regrets)}[reduction]

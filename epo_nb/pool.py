@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SolutionPool']
 
-# %% ../nbs/pool.ipynb #878ebafe
+# %% ../nbs/pool.ipynb #ea1aa0fd
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from .core.arrays import Array, as_array, as_count, require_finite
-from .core.row_set import RowSet, mix_rows, score_rows
+from .core.row_set import RowSet, add_products, mix_rows, score_rows
 
 # %% ../nbs/pool.ipynb #eb691b10
 class _SparseScores(torch.autograd.Function):
@@ -45,7 +45,7 @@ class _DenseCopy:
         self.count = rows.count
         return self.buffer[: rows.count]
 
-# %% ../nbs/pool.ipynb #7269d30a
+# %% ../nbs/pool.ipynb #13b75a8f
 class _Store(nn.Module):
     def __init__(self, solutions: Any, max_bytes: int | None) -> None:
         super().__init__()
@@ -77,6 +77,15 @@ class _Store(nn.Module):
             newest = int((sizes[seeds:][::-1].cumsum() <= spare * 7 // 8).sum())
             first, stop = seeds, len(self) - max(newest, seeds == 0)
         self._hold(self.rows.without(first, stop))
+
+    def unite(self, everyones: list[tuple[Array, Array, Array]]) -> None:
+        "Become the union of these compressed pools, in order. They count as seeds if they differ."
+        rows = RowSet(self.width)
+        for compressed in everyones:
+            rows.extend(*compressed)
+        if any(len(starts) != rows.count + 1 for starts, _, _ in everyones):
+            self.num_seeds, self.max_bytes = rows.count, max(self.max_bytes, rows.nbytes + 2**26)
+        self._hold(rows)
 
     def __len__(self) -> int:
         return self.rows.count
@@ -112,7 +121,7 @@ class _Store(nn.Module):
 
 _SAVED = ("starts", "indices", "values", "sizes")
 
-# %% ../nbs/pool.ipynb #dd293844
+# %% ../nbs/pool.ipynb #bc305bf9
 class SolutionPool(_Store):
     "A set of feasible solutions."
 
@@ -166,6 +175,40 @@ class SolutionPool(_Store):
         if not queries.is_cpu:
             return self._dense(queries)[scores.argmin(dim=1)]
         return torch.from_numpy(self.rows.dense(scores.numpy().argmin(axis=1))).to(queries.dtype)
+
+    def variance(
+        self,
+        queries: Tensor,  # (batch, width)
+    ) -> Tensor:
+        "For each query, the variance of its scores."
+        if self.width > 2048 or 2 * self.width**2 > self.rows.nbytes:
+            return self.scores(queries).var(dim=1, correction=0)
+        covariance = self._cached("covariance", queries, self._covariance)
+        return ((queries @ covariance) * queries).sum(dim=1).clamp(min=0)
+
+    def squared_norms(
+        self,
+        like: Tensor,  # gives the result its dtype and device
+        entries: int,  # how many leading entries count
+    ) -> Tensor:
+        "Each member's squared length."
+
+        def compute() -> Array:
+            norms, rest = (
+                self.rows.norms[: len(self)].copy(),
+                np.eye(self.width, self.width - entries, -entries),
+            )
+            if rest.size:
+                norms -= np.square(score_rows(self.rows.compressed(), rest)).sum(axis=1)
+            return norms
+
+        return self._cached(f"norms of {entries}", like, compute)
+
+    def _covariance(self) -> Array:
+        done, products = self._derived.get("products") or (0, np.zeros((self.width, self.width)))
+        add_products(self.rows.compressed(), done, products)
+        self._derived["products"], mean = (len(self), products), self.rows.total / len(self)
+        return np.asarray(products / len(self) - np.outer(mean, mean))
 
     def _is_sparse(self, like: Tensor) -> bool:
         return like.is_cpu and self.rows.nbytes < 32 * len(self) + len(self) * self.width

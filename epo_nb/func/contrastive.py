@@ -5,10 +5,14 @@
 # %% auto #0
 __all__ = ['noiseContrastiveEstimation', 'contrastiveMAP', 'NCE', 'CMAP']
 
-# %% ../../nbs/func/contrastive.ipynb #4f66209f
+# %% ../../nbs/func/contrastive.ipynb #8aceb07c
+from typing import Any
+
 from torch import Tensor
 
+from ..core.arrays import as_number
 from .base import DecisionLoss
+from .negatives import hardest, softened
 from .oracle import Step, better, dot
 
 # %% ../../nbs/func/contrastive.ipynb #12edbe97
@@ -24,14 +28,34 @@ class NCE(DecisionLoss):
 
 noiseContrastiveEstimation = NCE
 
-# %% ../../nbs/func/contrastive.ipynb #7bf9edcd
+# %% ../../nbs/func/contrastive.ipynb #3fec9b6d
 class CMAP(DecisionLoss):
-    "Contrastive maximum a posteriori, called as `loss(pred_cost, true_sol)`."
+    "Contrastive maximum a posteriori, called as `loss(pred_cost, true_sol, true_cost=None)`."
 
     needs_pool = True
 
-    def formula(self, step: Step, pred: Tensor, true_sol: Tensor) -> Tensor:
-        return dot(pred, true_sol - better(pred, step.argmin(pred), true_sol))
+    def __init__(
+        self,
+        *args: Any,  # optmodel, processes, solve_ratio, reduction, dataset: see `DecisionLoss`
+        margin: float = 0.0,  # a negative must lose by this much per unit of squared distance
+        temperature: float = 0.0,  # above 0, a soft maximum over the pool, in units of the objective
+        **shared: Any,  # the same by name, and seed and pool
+    ) -> None:
+        super().__init__(*args, **shared)
+        self.margin = as_number(margin, "margin", 0)
+        self.temperature = as_number(temperature, "temperature", 0)
+
+    def formula(
+        self, step: Step, pred: Tensor, true_sol: Tensor, true_cost: Tensor | None = None
+    ) -> Tensor:
+        contrast = query = pred if true_cost is None else pred - true_cost
+        if true_cost is not None and self.solver.known_costs:
+            query = pred + contrast
+        if self.temperature:
+            return softened(step, contrast, query, true_sol, self.margin, self.temperature)
+        if self.margin:
+            return hardest(step, contrast, query, true_sol, self.margin)
+        return dot(contrast, true_sol - better(query, step.argmin(query), true_sol))
 
 
 contrastiveMAP = CMAP

@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['Knapsack']
 
-# %% ../../nbs/solvers/knapsack.ipynb #f1bf2402
+# %% ../../nbs/solvers/knapsack.ipynb #9eb131d2
 import math
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..core.arrays import Array, as_finite
 from ..core.compiled import compiled, vectorized
 from ..core.files import digest
-from .base import Solver
-from .highs import HIGHS_COST_RANGE, Engine, PerThread, Polyhedron
+from .base import Solver, in_row, rescale
+from .engine import Limits, PerThread
+from .highs import LINEAR_COST_RANGE, HighsEngine
+from .polyhedron import Polyhedron
 
 # %% ../../nbs/solvers/knapsack.ipynb #c756ee29
 @compiled
@@ -193,7 +194,7 @@ def _pack(values: Array, weights: Array, capacity: Array, cells: int) -> tuple[A
             proven[row] = False
     return chosen, proven
 
-# %% ../../nbs/solvers/knapsack.ipynb #346e9eb3
+# %% ../../nbs/solvers/knapsack.ipynb #54de76d1
 def _in_whole_units(weights: Array, capacity: float) -> tuple[Array, float, bool]:
     capacity = min(capacity, weights.sum())
     for digits in range(7):
@@ -244,15 +245,14 @@ class Knapsack(Solver):
     def minimize(self, queries: Array) -> Array:
         chosen, proven = _pack(-queries, self._rows, self._rooms, self._cells)
         for row in np.flatnonzero(~proven):
-            chosen[row] = self._by_highs(queries[row], int(row), chosen[row])
+            with in_row(int(row)):
+                chosen[row] = self._by_highs(np.minimum(queries[row], 0), chosen[row])
         return chosen
 
-    def _by_highs(self, query: Array, row: int, start: Array) -> Array:
+    def _by_highs(self, query: Array, start: Array) -> Array:
         if self._live.engine is None:
             ones, floor = np.ones(self.num_cost), np.full(len(self._rooms), -np.inf)
-            matrix = sparse.csc_array(self._rows)
-            self._live.engine = Engine(
-                Polyhedron(matrix, floor, self._rooms, 0 * ones, ones, ones > 0)
-            )
-        shift = math.frexp(HIGHS_COST_RANGE[0])[1] - math.frexp(query.min())[1]
-        return np.asarray(self._live.engine.minimize(np.ldexp(query, shift), row, start)[0])
+            region = Polyhedron(self._rows, floor, self._rooms, 0 * ones, ones, ones > 0)
+            self._live.engine = HighsEngine(region, Limits())
+        rescale(query[None], *LINEAR_COST_RANGE)
+        return np.asarray(self._live.engine.minimize(query, start=start)[0] * (query < 0))
