@@ -96,7 +96,7 @@ def test_files_keep_names_sense_and_known_costs(tmp_path, suffix):
     solver = LinearProgram.from_file(path, "make*")
     first, second = solver.cost_names
     prices = pd.DataFrame({"note": ["a"], second: [11], first: [4]})
-    assert solver.solve(prices)[1] == 23 and solver.decide(prices)["rent"] == 5
+    assert solver.solve(prices)[1] == 23 and solver.solve_named(prices)["rent"] == 5
     assert solver.solve(prices.iloc[0])[1] == 23
     assert data.DecisionDataset(solver, [[0]], prices).costs.tolist() == [[4, 11]]
     with pytest.raises(ValueError, match="'buy"):
@@ -110,7 +110,7 @@ def test_cvxpy_known_terms_and_other_parameters():
     objective = cp.Maximize(budget * cost @ x - cp.sum_squares(x) + cp.sum(cp.log(x)) - 3)
     problem = cp.Problem(objective, [cp.sum(x) <= budget])
     solver, costs = from_cvxpy(problem, cost), np.random.default_rng(0).normal(size=(5, 4))
-    for c, z, decided in zip(costs, solver.solve(costs)[1], solver.decide(costs)["x"]):
+    for c, z, decided in zip(costs, solver.solve(costs)[1], solver.solve_named(costs)["x"]):
         cost.value = c
         assert np.isclose(z, problem.solve("CLARABEL", ignore_dpp=True), atol=1e-5)
         assert np.allclose(decided, x.value, atol=1e-3)

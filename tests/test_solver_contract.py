@@ -64,7 +64,7 @@ def test_leading_dimensions(name):
     w, z = solver.solve(costs.reshape(3, 4, *solver.cost_shape))
     assert w.shape == (3, 4, solver.width) and np.array_equal(z.ravel(), solver.solve(costs)[1])
     assert solver.solve(costs[:0])[0].shape == (0, solver.width)
-    assert all(x.shape[:2] == (3, 4) for x in solver.decide(costs.reshape(3, 4, -1)).values())
+    assert all(x.shape[:2] == (3, 4) for x in solver.solve_named(costs.reshape(3, 4, -1)).values())
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

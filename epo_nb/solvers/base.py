@@ -77,7 +77,7 @@ def rescale(queries: Array, low: float, high: float) -> bool:
                 row[j] = math.ldexp(row[j], shift)
     return True
 
-# %% ../../nbs/solvers/base.ipynb #1478f40f
+# %% ../../nbs/solvers/base.ipynb #f2592d86
 class Solver(ABC):
     "An optimization problem whose costs vary and whose constraints do not."
 
@@ -134,7 +134,7 @@ class Solver(ABC):
             w[place], z[place] = solutions, objectives
         return w.reshape(*leading, self.width), z.reshape(leading)
 
-    def decide(
+    def solve_named(
         self,
         costs: Any,  # (..., d), or (..., *cost_shape)
     ) -> dict[str, Array]:

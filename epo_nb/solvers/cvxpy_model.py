@@ -100,7 +100,7 @@ def _checked_costs(problem: Any, cost: Any) -> list[Any]:
             raise ValueError(f"the cost {parameter.name()} is not in the objective")
     return costs
 
-# %% ../../nbs/solvers/cvxpy_model.ipynb #de18ecc7
+# %% ../../nbs/solvers/cvxpy_model.ipynb #9e943223
 def from_cvxpy(
     problem: Any,  # a cvxpy `Problem`
     cost: Any,  # the `Parameter` to predict, or a list, whose entries are then joined row by row
@@ -109,7 +109,7 @@ def from_cvxpy(
     gap: float = 0.0,  # the relative gap to accept; datasets keep the gap that was reached
     time_limit: float | None = None,  # seconds for a run of the backend, after which it raises
 ) -> Solver:
-    "A solver for a cvxpy problem. `decide` returns its variables by name."
+    "A solver for a cvxpy problem. `solve_named` returns its variables by name."
     costs = _checked_costs(problem, cost)
     restated, flat, probe = _restated(problem, costs, nonneg=False)
     if nonneg := not restated.is_dpp() and all(c.is_nonneg() for c in costs):

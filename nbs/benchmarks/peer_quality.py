@@ -1,4 +1,4 @@
-"""PyEPO's losses, tuned on validation regret. These runs take an hour, so they are kept on disk."""
+"""PyEPO's losses, tuned on validation regret. These runs are slow, so they are kept on disk."""
 
 import copy
 import os
@@ -10,6 +10,7 @@ from harness import ROOT
 from peer import train
 from peer_models import Adapter
 from pyepo.data.dataset import optDataset
+from schedule_search import schedule_search
 from tasks import TASKS
 
 from epo_nb.metrics import regret
@@ -31,7 +32,8 @@ def peer_run(name, optmodel, dataset, model, epochs, lr):
 def peer_regret(name, task_name, seed, size, epochs):
     """Test regret at the learning rate and the epoch with the least validation regret."""
     torch.set_num_threads(1)
-    task, candidates = TASKS[task_name](seed, size), []
+    options = {"build": schedule_search} if task_name == "ICON scheduling" else {}
+    task, candidates = TASKS[task_name](seed, size, **options), []
     optmodel = Adapter(task.solver)
     dataset = optDataset(optmodel, task.train.feats.numpy(), task.train.costs.numpy())
     for lr in RATES:

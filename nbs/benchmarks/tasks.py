@@ -70,8 +70,8 @@ def icon_prices():
     return data.read_icon_prices(DATA / "icon" / "prices2013.dat.gz")
 
 
-def scheduling(seed, size):
-    return _icon(solvers.energy_scheduling(*icon_instance(1)), *icon_prices(), seed, size)
+def scheduling(seed, size, build=solvers.energy_scheduling):
+    return _icon(build(*icon_instance(1)), *icon_prices(), seed, size)
 
 
 TASKS = {
