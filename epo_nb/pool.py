@@ -121,7 +121,7 @@ class _Store(nn.Module):
 
 _SAVED = ("starts", "indices", "values", "sizes")
 
-# %% ../nbs/pool.ipynb #bc305bf9
+# %% ../nbs/pool.ipynb #2f3bf9ed
 class SolutionPool(_Store):
     "A set of feasible solutions."
 
@@ -175,6 +175,16 @@ class SolutionPool(_Store):
         if not queries.is_cpu:
             return self._dense(queries)[scores.argmin(dim=1)]
         return torch.from_numpy(self.rows.dense(scores.numpy().argmin(axis=1))).to(queries.dtype)
+
+    def average(
+        self,
+        weights: Tensor,  # (batch, members)
+    ) -> Tensor:
+        "For each row of weights, the weighted sum of the members."
+        if self._is_sparse(weights):
+            columns = weights.detach().T.contiguous().numpy()
+            return torch.from_numpy(mix_rows(self.rows.compressed(), columns, self.width)).T
+        return weights.detach() @ self._dense(weights)
 
     def variance(
         self,

@@ -35,23 +35,28 @@ def hardest(step: Step, contrast: Tensor, query: Tensor, true_sol: Tensor, margi
     chosen = (dot(query.detach(), apart) + required).argmax(dim=0, keepdim=True)
     return (dot(contrast, apart) + required).gather(0, chosen)[0]
 
-# %% ../../nbs/func/negatives.ipynb #1cc9cd36
+# %% ../../nbs/func/negatives.ipynb #73bd6b0a
 def soft_maximum(values: Tensor, temperature: float) -> Tensor:
     "τ log mean exp(values / τ) for each row, accurate for any τ."
-    top = values.detach().amax(dim=1, keepdim=True)
+    columns = values.T  # sparse scores are stored member by member
+    top = columns.detach().amax(dim=0)
     # Below e⁻³⁰ a member counts for nothing, and would only make slow, subnormal gradients.
-    excess = ((values - top) / temperature).clamp(min=-30).expm1().mean(dim=1)
-    return top[:, 0] + temperature * excess.log1p()
+    excess = ((columns - top) / temperature).clamp(min=-30)
+    if excess.min() < -1:
+        return top + temperature * excess.exp().mean(dim=0).log()
+    return top + temperature * excess.expm1().mean(dim=0).log1p()
 
 
 def softened(
     step: Step, contrast: Tensor, query: Tensor, true_sol: Tensor, margin: float, temperature: float
 ) -> Tensor:
     "The loss with a temperature; `query` refreshes the pool and `contrast` scores it."
-    if not margin:
+    if margin and step.solves and step.learning:
+        _candidates(step, query, true_sol, margin)
+    else:
         step.refresh(query)
+    if not margin:
         return dot(contrast, true_sol) + soft_maximum(step.pool.scores(-contrast), temperature)
-    _candidates(step, query, true_sol, margin)
     solver, optimum = step.oracle.solver, without_known(step.oracle.solver, true_sol)
     lengths = step.pool.squared_norms(query, solver.num_cost)
     values = step.pool.scores(-contrast - 2 * margin * optimum) + margin * lengths

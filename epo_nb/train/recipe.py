@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['relative_sizes', 'SoftContrast', 'stand_in_costs', 'decision_contrast']
 
-# %% ../../nbs/train/recipe.ipynb #836269e4
+# %% ../../nbs/train/recipe.ipynb #4dc0b26b
 from typing import Any
 
 import torch
@@ -13,11 +13,11 @@ from torch import Tensor
 
 from ..data.dataset import DecisionDataset
 from ..func.contrastive import CMAP
-from ..func.oracle import Step
-from ..func.ranking import lsLTR
+from ..func.oracle import Step, dot
+from ..func.ranking import chances
 from ..pool import SolutionPool
 
-# %% ../../nbs/train/recipe.ipynb #885b950b
+# %% ../../nbs/train/recipe.ipynb #78af925c
 def _sizes(costs: Tensor) -> Tensor:
     return torch.linalg.vector_norm(costs, dim=1, dtype=torch.float64)
 
@@ -30,6 +30,11 @@ def relative_sizes(dataset: DecisionDataset) -> Tensor:
     return (sizes / sizes.mean()).clamp(min=1e-6).to(dataset.costs)
 
 
+def _spread(dataset: DecisionDataset) -> float:
+    variances = dataset.sols[:, : dataset.solver.num_cost].var(dim=0, correction=0)
+    return variances.sum().sqrt().item() or 1.0
+
+
 def _shared(dataset: DecisionDataset, seed: int, processes: Any) -> dict[str, Any]:
     # A step passes over the whole pool, so a cap keeps an epoch linear in the data.
     pool = SolutionPool(dataset.sols[:: 1 + len(dataset) // 2000])
@@ -37,26 +42,22 @@ def _shared(dataset: DecisionDataset, seed: int, processes: Any) -> dict[str, An
     return {"solve_ratio": "auto", "pool": pool, "seed": seed, "processes": processes}
 
 
-class SoftContrast(lsLTR):
+class SoftContrast(CMAP):
     "The default loss where true costs are known."
 
-    def __init__(self, dataset: DecisionDataset, regret: float, seed: int, processes: Any) -> None:
-        super().__init__(dataset.solver, temperature=regret, **_shared(dataset, seed, processes))
+    def __init__(self, dataset: DecisionDataset, tau: float, seed: int, processes: Any) -> None:
+        margin, shared = tau / _spread(dataset) ** 2, _shared(dataset, seed, processes)
+        super().__init__(dataset.solver, margin=margin, temperature=tau, **shared)
         self.size = _sizes(dataset.costs).mean().item() or 1.0
 
-    def formula(self, step: Step, pred: Tensor, true_cost: Tensor) -> Tensor:
+    def formula(self, step: Step, pred: Tensor, true_sol: Tensor, true_cost: Tensor) -> Tensor:  # type: ignore[override]
         r = (_sizes(true_cost) / self.size).clamp(min=1e-6).to(pred)
         r = torch.ones_like(r) if self.solver.known_costs else r
-        return self.temperature * r * super().formula(step, pred, true_cost / r[:, None])
+        contrast = super().formula(step, pred, true_sol)
+        weights = chances(step, true_cost / r[:, None], self.temperature)
+        return r.sqrt() * (contrast + dot(pred, step.pool.average(weights.T) - true_sol))
 
-# %% ../../nbs/train/recipe.ipynb #1698e5cc
-def _spread(dataset: DecisionDataset) -> float:
-    return (
-        dataset.sols[:, : dataset.solver.num_cost].var(dim=0, correction=0).sum().sqrt().item()
-        or 1.0
-    )
-
-
+# %% ../../nbs/train/recipe.ipynb #cd6c712c
 def stand_in_costs(dataset: DecisionDataset) -> Tensor:
     "Positive costs that favour each observed decision."
     d = dataset.solver.num_cost
