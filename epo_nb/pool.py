@@ -121,7 +121,7 @@ class _Store(nn.Module):
 
 _SAVED = ("starts", "indices", "values", "sizes")
 
-# %% ../nbs/pool.ipynb #2f3bf9ed
+# %% ../nbs/pool.ipynb #9aad75be
 class SolutionPool(_Store):
     "A set of feasible solutions."
 
@@ -170,6 +170,8 @@ class SolutionPool(_Store):
         penalty: Tensor | None = None,  # (members,), added to every row of scores
     ) -> Tensor:
         "For each query, the member with the least score."
+        if len(queries) > 1 and len(queries) * len(self) > 2**25:  # scores of at most 128 MB
+            return torch.cat([self.best(half, penalty) for half in queries.chunk(2)])
         scores = self.scores(queries.detach())
         scores = scores if penalty is None else scores.add_(penalty)
         if not queries.is_cpu:

@@ -24,7 +24,7 @@ from epo_nb.core.tables import (
     select,
 )
 
-# %% ../../nbs/compare/pairs.ipynb #63738020
+# %% ../../nbs/compare/pairs.ipynb #f51f80f8
 def as_items(values: Any, columns: Columns | None, name: str) -> Array:
     "A finite float64 matrix with one row for each item."
     items = np.asarray(match_features(values, columns, name), dtype=np.float64)
@@ -45,7 +45,7 @@ def as_column(values: Any, name: str, count: int | None = None) -> Array:
 def as_labels(values: Any, name: str, count: int | None = None) -> Array:
     "Labels as the integers −1, 0 and 1."
     labels = as_column(values, name, count)
-    if np.asarray(values).dtype == bool:
+    if (values.cpu().numpy() if hasattr(values, "cpu") else np.asarray(values)).dtype == bool:
         raise ValueError(f"{name} holds booleans; expected -1 (worse), 0 (tied) or 1 (better)")
     for row in np.flatnonzero((labels != 0) & (abs(labels) != 1))[:1]:
         raise ValueError(f"{name} has {labels[row]:g} at row {row}; expected -1, 0 or 1")

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['require_optimal', 'GurobiEngine']
 
-# %% ../../nbs/solvers/gurobi.ipynb #f6862016
+# %% ../../nbs/solvers/gurobi.ipynb #27579185
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..core.arrays import Array
-from ..core.workers import cancelled
+from ..core.workers import cancelled, polled_interrupt
 from .base import SolveError
 from .engine import Limits, LinearEngine
 from .polyhedron import Polyhedron
 
-# %% ../../nbs/solvers/gurobi.ipynb #ea44e7af
+# %% ../../nbs/solvers/gurobi.ipynb #3531edb0
 _STATUSES = {3: "infeasible", 4: "infeasible or unbounded", 5: "unbounded", 9: "time limit reached"}
 _SETTINGS = {"OutputFlag": 0, "Threads": 1, "MIPGapAbs": 0}
 _TOLERANCES = dict.fromkeys(("FeasibilityTol", "OptimalityTol", "IntFeasTol"), 1e-9)
@@ -90,7 +90,8 @@ class GurobiEngine(LinearEngine):
         for name, values in (("Obj", cost), ("LB", lower), ("UB", upper), ("Start", start)):
             if values is not None:
                 self.mip.setAttr(name, self.whole, values.tolist())
-        self.mip.optimize(_poll)
+        with polled_interrupt():
+            self.mip.optimize(_poll)
         if self.mip.Status == 4:  # the relaxation was bounded, so this is not unbounded
             raise SolveError("infeasible")
         require_optimal(self.mip)

@@ -5,20 +5,21 @@
 # %% auto #0
 __all__ = ['LINEAR_COST_RANGE', 'HighsEngine']
 
-# %% ../../nbs/solvers/highs.ipynb #4f1e9f49
+# %% ../../nbs/solvers/highs.ipynb #41168c2b
 from typing import Any
 
 import highspy
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.workers import cancelled
+from ..core.workers import cancelled, polled_interrupt
 from .base import SolveError
 from .engine import Limits, LinearEngine
 from .polyhedron import Polyhedron
 
-# %% ../../nbs/solvers/highs.ipynb #92830a4e
+# %% ../../nbs/solvers/highs.ipynb #b060a5bd
 LINEAR_COST_RANGE = (2.0**10, 2.0**14)
+_POLLED = 20_000  # in an LP with fewer entries, a poll for Ctrl-C costs more than an iteration
 _OPTIONS = {
     "output_flag": False,
     "mip_abs_gap": 0.0,
@@ -40,7 +41,6 @@ _LEAN = {
 
 
 def _poll(event: Any) -> None:
-    # Merely running Python here lets Ctrl-C through; worker threads are told by the caller.
     event.interrupt(cancelled())
 
 
@@ -59,20 +59,20 @@ def _load(region: Polyhedron, integer: bool, **options: Any) -> highspy.Highs:
         kinds = highspy.HighsVarType.kContinuous, highspy.HighsVarType.kInteger
         model.integrality_ = [kinds[flag] for flag in region.integer.tolist()]
         highs.cbMipInterrupt.subscribe(_poll)
-    elif A.nnz > 20_000:  # on a smaller model a poll costs more than an iteration
+    elif A.nnz > _POLLED:
         highs.cbSimplexInterrupt.subscribe(_poll)
     if highs.passModel(model) == highspy.HighsStatus.kError:
         raise ValueError("HiGHS refuses these constraints; coefficients must be below 1e15")
     return highs
 
-# %% ../../nbs/solvers/highs.ipynb #34fbb7ae
+# %% ../../nbs/solvers/highs.ipynb #ce92bfb5
 class HighsEngine(LinearEngine):
     "A polyhedron in HiGHS."
 
     def __init__(self, region: Polyhedron, limits: Limits) -> None:
         super().__init__(region, limits)
         self.columns = np.arange(len(region.lower), dtype=np.int32)
-        self.lp = _load(region, integer=False)
+        self.lp, self.small = _load(region, integer=False), region.matrix.nnz <= _POLLED
         self._run(self.lp)
         self.basis = self.lp.getBasis()
         self.lp.setOptionValue("simplex_strategy", 4)  # primal
@@ -123,7 +123,11 @@ class HighsEngine(LinearEngine):
             # The simplex clock runs on from one solve to the next; a search has its own.
             spent = highs.getRunTime() if highs is self.lp else 0.0
             highs.setOptionValue("time_limit", spent + self.limits.time_limit)
-        highs.run()
+        if highs is self.lp and self.small:
+            highs.run()
+        else:
+            with polled_interrupt():
+                highs.run()
         if (status := highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
             raise SolveError(highs.modelStatusToString(status).lower())
         return np.array(highs.getSolution().col_value)

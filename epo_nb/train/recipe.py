@@ -57,7 +57,7 @@ class SoftContrast(CMAP):
         weights = chances(step, true_cost / r[:, None], self.temperature)
         return r.sqrt() * (contrast + dot(pred, step.pool.average(weights.T) - true_sol))
 
-# %% ../../nbs/train/recipe.ipynb #cd6c712c
+# %% ../../nbs/train/recipe.ipynb #c938ec49
 def stand_in_costs(dataset: DecisionDataset) -> Tensor:
     "Positive costs that favour each observed decision."
     d = dataset.solver.num_cost
@@ -69,7 +69,6 @@ def stand_in_costs(dataset: DecisionDataset) -> Tensor:
 
 def decision_contrast(dataset: DecisionDataset, seed: int, processes: Any) -> CMAP:
     "The default loss where only decisions are known."
-    D = _spread(dataset)
-    tau = 0.3 * (stand_in_costs(dataset).std(correction=0).item() or 1.0) * D
+    D, sigma = _spread(dataset), stand_in_costs(dataset).std(correction=0).item() or 1.0
     shared = _shared(dataset, seed, processes)
-    return CMAP(dataset.solver, margin=2 * tau / D**2, temperature=tau, **shared)
+    return CMAP(dataset.solver, margin=0.6 * sigma / D, temperature=0.08 * sigma * D, **shared)

@@ -59,16 +59,24 @@ def solving(models, costs):
     return ways
 
 
-def solve_race(work, solver, models, costs, repeats):
+def solve_race(work, solver, models, costs, repeats, tolerance=1e-5):
     """`solver` against PyEPO's models, each side at its best worker count."""
 
     def as_good(ours, theirs):
         # The peer stops at its solvers' default gap of 1e-4.
         excess = solver.sign * ((costs * theirs).sum(axis=1) - ours[1]) / abs(ours[1])
-        assert -1e-5 < excess.min() and excess.max() < 2e-4, (excess.min(), excess.max())
+        assert -tolerance < excess.min() and excess.max() < max(2e-4, tolerance), (
+            excess.min(),
+            excess.max(),
+        )
 
     ours = {f"processes={n}": partial(solver.solve, costs, processes=n) for n in (1, 2)}
     return race(work, ours, solving(models, costs), repeats, as_good)
+
+
+def quickest(models, costs):
+    """The backend that solves a sample fastest."""
+    return min(models.values(), key=lambda model: timed(partial(_loop, model, costs[:40]))[0])
 
 
 def train(model, loss, dataset, epochs, lr=0.01, call=lambda loss, pred, c, w, z: loss(pred, w)):

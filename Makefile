@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+READY := .venv/.ready
+export PATH := $(BIN):$(PATH)
+# A notebook, or a list of them, for `make bench`.
+BENCH ?= $(filter-out %/index.ipynb,$(wildcard nbs/benchmarks/*.ipynb))
+
+.PHONY: demo test lint export docs site-test bench quarto
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,peers,dask,lightgbm]"
+	touch $@
+
+demo: $(READY)
+	@$(BIN)/python tests/run_notebook.py --print nbs/tutorials/quick_start.ipynb
+
+test: $(READY)
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+
+lint: $(READY)
+	$(BIN)/ruff check nbs tests
+	$(BIN)/ruff format --check nbs tests
+	$(BIN)/mypy
+
+# From nothing, because an export leaves the modules of deleted notebooks behind.
+export: $(READY)
+	find epo_nb -name '*.py' -delete
+	$(BIN)/nbdev-clean
+	$(BIN)/nbdev-export
+
+quarto:
+	@command -v quarto >/dev/null || { \
+		echo "The site needs Quarto. Install it from https://quarto.org/docs/get-started/, or run"; \
+		echo "    micromamba create -p .quarto-env -c conda-forge quarto"; \
+		echo "    micromamba run -p ./.quarto-env make docs"; exit 1; }
+
+docs: quarto $(READY)
+	rm -rf _proc _docs
+	$(BIN)/nbdev-readme
+	$(BIN)/nbdev-docs
+
+site-test: $(READY)
+	$(BIN)/pytest --quiet -m site
+
+bench: $(READY)
+	rm -rf .benchmark_cache
+	for notebook in $(BENCH); do \
+		EPO_NB_PROFILE=full $(BIN)/python tests/run_notebook.py --save $$notebook || exit 1; done
+	$(BIN)/nbdev-clean

@@ -1,0 +1,49 @@
+"""One rank of a data-parallel run, with its own data, starting pool and coin."""
+
+import sys
+
+import torch
+from torch import distributed, nn
+
+from epo_nb import data, func, solvers
+
+
+class WithLoss(nn.Module):
+    def __init__(self, loss):
+        super().__init__()
+        self.linear, self.norm, self.loss = nn.Linear(3, 112), nn.BatchNorm1d(3), loss
+
+    def forward(self, x, c, w):
+        pred = self.linear(self.norm(x))
+        return self.loss(pred, w) if self.loss.labels else (self.loss(pred) * c).sum()
+
+
+def train(kind, rank, **options):
+    grid = solvers.ShortestPath.grid(8, 8)
+    dataset = data.DecisionDataset(grid, *data.shortest_path(160, 3, (8, 8), 4, 0.5, seed=rank))
+    loss = kind(grid, solve_ratio=0.5, dataset=dataset.take(slice(8)), seed=rank, **options)
+    model, solved = nn.parallel.DistributedDataParallel(WithLoss(loss)), []
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    for x, c, w, _ in torch.utils.data.DataLoader(dataset, batch_size=8):
+        calls = loss.solver_calls
+        optimizer.zero_grad()
+        model(x, c, w).backward()
+        optimizer.step()
+        solved.append(loss.solver_calls > calls)
+        if rank == 0:  # validation on one rank must not wait for the other
+            with torch.no_grad():
+                model.module(x, c, w)
+    return {
+        "pool": loss.pool.solutions,
+        "weight": model.module.linear.weight.data,
+        "solved": solved,
+    }
+
+
+if __name__ == "__main__":
+    distributed.init_process_group("gloo")
+    rank = distributed.get_rank()
+    results = [train(kind, rank) for kind in (func.NCE, func.CMAP, func.DBB)]
+    results.append(train(func.CMAP, rank, margin=0.1, temperature=1))
+    torch.save(results, f"{sys.argv[1]}/{rank}")
+    distributed.destroy_process_group()
