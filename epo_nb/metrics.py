@@ -21,7 +21,7 @@ from .data.dataset import DecisionDataset
 from .data.evidence import objective_size
 from .solvers.base import Solver, as_queries, solve_queries, solve_slices
 
-# %% ../nbs/metrics.ipynb #18401aee
+# %% ../nbs/metrics.ipynb #d6a46deb
 def run_model(model: nn.Module, feats: torch.Tensor, batch_size: int = 1024) -> Array:
     "The outputs of `model` for `feats`, without gradients, dropout or updated statistics."
     modes = [(module, module.training) for module in model.modules()]
@@ -30,7 +30,7 @@ def run_model(model: nn.Module, feats: torch.Tensor, batch_size: int = 1024) -> 
     model.eval()
     try:
         with torch.no_grad():
-            batches = (model(batch.to(like)) for batch in feats.split(batch_size))
+            batches = (model(batch.to(like)) for batch in torch.split(feats, batch_size))
             return np.concatenate([as_array(batch, "the predictions") for batch in batches])
     finally:
         for module, training in modes:

@@ -121,7 +121,7 @@ class _Store(nn.Module):
 
 _SAVED = ("starts", "indices", "values", "sizes")
 
-# %% ../nbs/pool.ipynb #9aad75be
+# %% ../nbs/pool.ipynb #b0973899
 class SolutionPool(_Store):
     "A set of feasible solutions."
 
@@ -206,10 +206,8 @@ class SolutionPool(_Store):
         "Each member's squared length."
 
         def compute() -> Array:
-            norms, rest = (
-                self.rows.norms[: len(self)].copy(),
-                np.eye(self.width, self.width - entries, -entries),
-            )
+            norms = self.rows.norms[: len(self)].copy()
+            rest = np.eye(self.width, self.width - entries, -entries)
             if rest.size:
                 norms -= np.square(score_rows(self.rows.compressed(), rest)).sum(axis=1)
             return norms

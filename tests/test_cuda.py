@@ -52,9 +52,7 @@ def test_fit_and_its_checkpoint(hidden, tmp_path):
 
 def test_the_comparison_hinge():
     _, c, w, _ = problem()[:6]
-    hinge, batch = (
-        ComparisonHinge(problem().solver),
-        (c, w, w.flip(0), torch.tensor([1, 0, -1] * 2)),
-    )
+    hinge = ComparisonHinge(problem().solver)
+    batch = (c, w, w.flip(0), torch.tensor([1, 0, -1] * 2))
     expected = hinge(*batch)
     torch.testing.assert_close(hinge.cuda()(*(t.cuda() for t in batch)).cpu(), expected)

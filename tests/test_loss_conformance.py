@@ -195,10 +195,8 @@ def test_multiplicative_noise_matches_its_closed_form():
 
     from epo_nb.solvers import TopK
 
-    pred, options = (
-        torch.tensor([[2.0, 1.0]], requires_grad=True),
-        {"multiplicative": True, "seed": 0},
-    )
+    pred = torch.tensor([[2.0, 1.0]], requires_grad=True)
+    options = {"multiplicative": True, "seed": 0}
     z = np.log(2) / np.sqrt(2)
     mean = func.DPO(TopK(2, 1, "min"), 200_000, **options)(pred)[0, 0]
     slope = norm.pdf(z) / np.sqrt(2)

@@ -53,10 +53,8 @@ def test_losses(shared, file, name):
 @pytest.mark.parametrize("file", FILES)
 def test_labels_and_regret(shared, file):
     case = read(shared, file)
-    dataset, expected = (
-        data.DecisionDataset(case["solver"], case["x"], case["costs"]),
-        case["regret"],
-    )
+    dataset = data.DecisionDataset(case["solver"], case["x"], case["costs"])
+    expected = case["regret"]
     np.testing.assert_allclose(dataset.objs.ravel(), np.ravel(case["objs"]), rtol=1e-6)
     batch, pred = dataset.take(case["batch_indices"]), np.array(case["pred"])
     for reduction in ("none", "sum", "mean", "normalized"):

@@ -13,7 +13,7 @@ import numpy as np
 from .scaling import SvmData
 from ..core.arrays import Array
 
-# %% ../../nbs/compare/dual.ipynb #b7e30b30
+# %% ../../nbs/compare/dual.ipynb #462f27b4
 @dataclass(frozen=True, eq=False)
 class Dual:
     "The variables of one dual problem."
@@ -34,10 +34,8 @@ class Dual:
 
     def violation(self, alpha: Array, gains: Array) -> float:
         r = self.residuals(gains)
-        rising, falling = (
-            np.where(alpha < self.upper, r, -np.inf),
-            np.where(alpha > self.lower, r, np.inf),
-        )
+        rising = np.where(alpha < self.upper, r, -np.inf)
+        falling = np.where(alpha > self.lower, r, np.inf)
         return max(0.0, float(rising.max() - falling.min()))
 
     def objective(self, alpha: Array, gains: Array) -> float:

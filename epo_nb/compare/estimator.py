@@ -19,7 +19,7 @@ from .soft import softCompareQP
 from ..core.arrays import Array, as_array
 from ..core.tables import is_table
 
-# %% ../../nbs/compare/estimator.ipynb #1a8349cc
+# %% ../../nbs/compare/estimator.ipynb #ab5a846f
 def _halves(X: Any) -> tuple[Any, Any]:
     if is_table(X):
         return split_sides(X, "X")
@@ -64,10 +64,8 @@ class CompareSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if unknown := sorted(given.keys() - vars(kernel).keys()):
                 raise ValueError(f"{kernel!r} has no parameter {unknown[0]}")
             kernel = replace(kernel, **given)
-        self.model_, self.classes_ = (
-            softCompareQP(pairs, kernel, self.C, self.tol),
-            np.arange(-1, 2),
-        )
+        self.model_ = softCompareQP(pairs, kernel, self.C, self.tol)
+        self.classes_ = np.arange(-1, 2)
         return self
 
     def predict(

@@ -114,7 +114,7 @@ class _Solution:
             return np.zeros(len(scaled))
         return require_finite(expansion(self.kernel, scaled, *self._terms), "the rank")
 
-# %% ../../nbs/compare/fitted.ipynb #5b58743e
+# %% ../../nbs/compare/fitted.ipynb #8c37b951
 class CompareFit(_Solution, Ranker):
     "What `softCompareQP` returns."
 
@@ -126,7 +126,7 @@ class CompareFit(_Solution, Ranker):
         scaling = self.scaled.scaling
         items = scaling.read(X, "X")
         blocks = np.array_split(items, 1 + len(items) // 2**14)
-        return np.concatenate([self._h(scaling.apply(x)) for x in blocks]) / -self.intercept
+        return np.concatenate([self._h(scaling.apply(x)) / -self.intercept for x in blocks])
 
     def svm_f(
         self,
@@ -176,7 +176,7 @@ class CompareFit(_Solution, Ranker):
             f"vectors, intercept={self.intercept:.4g}, calibrated={self.calibrated})"
         )
 
-# %% ../../nbs/compare/fitted.ipynb #0d1263fe
+# %% ../../nbs/compare/fitted.ipynb #7799c9ac
 _PAIR_ARRAYS = ("first", "second", "tied", "weights", "rows")
 _SCALING_ARRAYS = ("center", "scale", "kept")
 
@@ -198,7 +198,7 @@ def _load(path: PathLike, kernel: Any) -> dict[str, Any]:
     if (stored is None) == (kernel is None):
         need = "holds its kernel; omit" if stored else "was fitted with a function; pass it as"
         raise ValueError(f"{path} {need} kernel=")
-    scaling = Scaling(*(arrays[key] for key in _SCALING_ARRAYS), columns=levels and Columns(levels))  # type: ignore[misc]
+    scaling = Scaling(**{k: arrays[k] for k in _SCALING_ARRAYS}, columns=levels and Columns(levels))
     kernel = KERNELS[stored[0]](**stored[1]) if stored else kernel
     return dict(
         details,

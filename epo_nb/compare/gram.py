@@ -16,7 +16,7 @@ from .kernels import Kernel
 from ..core.arrays import Array
 from ..core.compiled import vectorized
 
-# %% ../../nbs/compare/gram.ipynb #1e67a902
+# %% ../../nbs/compare/gram.ipynb #6033f442
 CACHE_BYTES = 2**30
 
 
@@ -54,7 +54,7 @@ class Gram(ABC):
         floor, limit = 1e-14 * left.max(), min(self.size, int(math.sqrt(4e9 / self.size)))
         columns = np.empty((limit, self.size))
         for rank in range(limit + 1):
-            pivot = left.argmax(keepdims=True)
+            pivot = left.argmax(axis=0, keepdims=True)
             if left[pivot] <= floor or left.min() < -1e4 * floor or rank == limit:
                 break
             row = self.times(pivot, np.ones(1)) - columns[:rank, pivot[0]] @ columns[:rank]

@@ -29,7 +29,7 @@ def _direction(A: Array, sigma: float, pull: Array, excess: float) -> tuple[Arra
         step = pull - np.linalg.solve(system, A @ pull) @ A
     return step, excess / (sigma * len(A)) - mean @ step
 
-# %% ../../nbs/compare/newton.ipynb #bf519bcd
+# %% ../../nbs/compare/newton.ipynb #6d3e9fa1
 @vectorized
 def _step_length(
     raw: Array, rate: Array, lower: Array, upper: Array, sigma: float, slope0: float, curve0: float
@@ -52,7 +52,7 @@ def _step_length(
 
 def _minimize(dual: Dual, Z: Array, raw: Array, u: Array, sigma: float) -> tuple[float, int]:
     "Solve the equations for one ᾱ, updating `u` and the unclipped α; return b's change and steps."
-    moved, sides = 0.0, np.empty(0)
+    moved, sides = 0.0, np.empty_like(raw, np.int8)[:0]
     for steps in range(50):
         before, sides = sides, (raw > dual.lower).view(np.int8) + (raw >= dual.upper)
         if np.array_equal(before, sides):  # the last step stayed on one quadratic piece
@@ -61,7 +61,8 @@ def _minimize(dual: Dual, Z: Array, raw: Array, u: Array, sigma: float) -> tuple
         A = Z[dual.pair[free]] * dual.direction[free, None]
         du, db = _direction(A, sigma, dual.coefficients(alpha) @ Z - u, alpha.sum())
         rate = dual.direction * (Z @ du)[dual.pair] + db
-        length = _step_length(raw, rate, dual.lower, dual.upper, sigma, u @ du, du @ du)
+        slope, curve = float(u @ du), float(du @ du)
+        length = _step_length(raw, rate, dual.lower, dual.upper, sigma, slope, curve)
         raw -= length * sigma * rate
         u += length * du
         moved += length * db

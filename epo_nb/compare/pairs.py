@@ -164,7 +164,7 @@ class Pairs(_PairRows):
         cut = round(as_number(fraction, "fraction", 0, 1) * len(self))
         return self[np.sort(order[:cut])], self[np.sort(order[cut:])]
 
-# %% ../../nbs/compare/pairs.ipynb #df0f8a79
+# %% ../../nbs/compare/pairs.ipynb #d094c52e
 def _as_weights(weights: Any, count: int) -> Array:
     column = as_column(weights, "weights", count)
     for row in np.flatnonzero(column < 0)[:1]:
@@ -184,10 +184,11 @@ def as_pairs(pairs: Any, weights: Any = None, name: str = "pairs") -> Pairs:
         pairs = Pairs.from_table(pairs)
     if not isinstance(pairs, Pairs):
         raise TypeError(f"{name} is {type(pairs).__name__}; expected Pairs(Xi, Xip, yi)")
-    if weights is not None:
-        pairs = copy.copy(pairs)
-        pairs.weights = pairs.weights * _as_weights(weights, len(pairs))
-    return pairs
+    if weights is None:
+        return pairs
+    weighted = copy.copy(pairs)
+    weighted.weights = pairs.weights * _as_weights(weights, len(pairs))
+    return weighted
 
 
 def sides(pairs: Pairs) -> tuple[Any, Any]:

@@ -144,7 +144,7 @@ def _expand(rows: Any, chosen: Array, width: int) -> Array:
             dense[place, indices[k]] = values[k]
     return dense
 
-# %% ../../nbs/core/row_set.ipynb #78c1e3e0
+# %% ../../nbs/core/row_set.ipynb #6ccdf232
 def _grown(array: Array, size: int) -> Array:
     if size <= len(array):
         return array
@@ -170,7 +170,7 @@ class RowSet:
 
     def sizes(self) -> Array:
         "The bytes that each row takes, with its share of the bookkeeping."
-        return 8 * np.diff(self._starts[: self.count + 1]) + 32
+        return np.asarray(8 * np.diff(self._starts[: self.count + 1]) + 32)
 
     @property
     def nbytes(self) -> int:

@@ -105,7 +105,7 @@ def _remotely(key: str, model: bytes | None, start: int, rows: Any) -> tuple[Any
         known[key] = cloudpickle.loads(model)
     return _timed(known[key], start, rows)
 
-# %% ../../nbs/core/workers.ipynb #89016f3a
+# %% ../../nbs/core/workers.ipynb #d1b564f0
 @cache
 def _threads(count: int, process: int) -> futures.Executor:
     # Keyed by process, because a forked child inherits the pool without its threads.
@@ -117,6 +117,7 @@ def _share(
 ) -> Iterator[tuple[int, Any]]:
     stop, count = threading.Event(), workers if isinstance(workers, int) else None
     run: Callable[..., Any]
+    executor: Any
     if count and threads:
         executor, run = _threads(count, os.getpid()), partial(_in_thread, task, stop)
     else:

@@ -13,7 +13,7 @@ from ..core.arrays import Array, as_array, as_finite
 from ..core.files import PathLike
 from ..core.tables import select
 
-# %% ../../nbs/data/icon.ipynb #1c966320
+# %% ../../nbs/data/icon.ipynb #710b1fea
 def read_icon_knapsack(
     path: PathLike,  # the file Data.npz
 ) -> tuple[Array, Array, Array]:
@@ -26,8 +26,8 @@ def read_icon_knapsack(
     x, values, weights = np.vstack([x_train, x_test]), np.append(y_train, y_test), weights.ravel()
     if len(x) != len(values) or len(x) % len(weights):
         raise ValueError(f"{path} has {len(x)} rows; expected whole days of {len(weights)} items")
-    values = values.reshape(-1, len(weights))
-    return weights, x[:, 1:].reshape(*values.shape, -1), values
+    days = values.reshape(-1, len(weights))
+    return weights, x[:, 1:].reshape(*days.shape, -1), days
 
 # %% ../../nbs/data/icon.ipynb #1e274c30
 def read_icon_prices(

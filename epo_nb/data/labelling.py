@@ -39,12 +39,13 @@ def _claim(folder: Path, solver: Solver, costs: Array) -> None:
     labelled = probes["costs"], probes["optima"], probes["gaps"]
     require_problem(solver, job["problem"], labelled, str(folder))
 
-# %% ../../nbs/data/labelling.ipynb #1c5b2396
+# %% ../../nbs/data/labelling.ipynb #b40f8b06
 def label(
     solver: Solver, costs: Array, processes: Workers, dtype: type, progress: PathLike | None = None
 ) -> tuple[Array, Array, Array]:
     "The solutions, optima and gaps of all rows of `costs`."
     count, names, kind = len(costs), ("sols", "optima", "gaps"), "labelled rows"
+    labels: tuple[Array, Array, Array]
     labels = np.empty((count, solver.width), dtype), np.empty(count), np.empty(count)
     missing, folder = np.ones(count, bool), None if progress is None else Path(progress)
     if folder:

@@ -19,7 +19,7 @@ from ..core.workers import Workers
 from .oracle import Oracle, Step
 from ..solvers.base import Solver
 
-# %% ../../nbs/func/base.ipynb #d75bb803
+# %% ../../nbs/func/base.ipynb #c51b299c
 def checked_rows(values: Any, shape: tuple[int, ...], name: str, like: Tensor | None) -> Tensor:
     "Finite flat rows of at least float32, with the count, dtype and device of `like`."
     rows = values if isinstance(values, Tensor) else torch.tensor(as_array(values, name))
@@ -55,10 +55,8 @@ def checked_label(solver: Solver, name: str, values: Any, pred: Tensor) -> Tenso
         return solver.sign * checked_rows(values, (1,), name, pred)[:, 0]
     shape = solver.cost_shape
     if solver.known_costs:
-        shape, name = (
-            (solver.width,),
-            f"{name}, which ends with the known cost as in a DecisionDataset,",
-        )
+        shape = (solver.width,)
+        name = f"{name}, which ends with the known cost as in a DecisionDataset,"
     return checked_rows(values, shape, name, pred)
 
 # %% ../../nbs/func/base.ipynb #bc52b71c

@@ -67,11 +67,11 @@ class DBB(DecisionLayer):
     def formula(self, step: Step, pred: Tensor) -> Tensor:
         return _Interpolated.apply(pred[None], step, self.lambd, False)  # type: ignore[no-any-return, no-untyped-call]
 
-# %% ../../nbs/func/blackbox.ipynb #58ec607c
+# %% ../../nbs/func/blackbox.ipynb #4b17512a
 @functools.cache
 def _sum_of_gammas() -> Array:
     gammas = np.random.default_rng(0).gamma(1 / 5, 5 / np.arange(1, 11), (2**16, 10))
-    return ((gammas.sum(axis=1) - np.log(10)) / 5).astype(np.float32)
+    return np.asarray((gammas.sum(axis=1) - np.log(10)) / 5, np.float32)
 
 
 def sum_of_gammas(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:

@@ -12,14 +12,12 @@ from torch import Tensor
 from .base import without_known
 from .oracle import Step, dot
 
-# %% ../../nbs/func/negatives.ipynb #dfa7748b
+# %% ../../nbs/func/negatives.ipynb #88a7d5ce
 def _candidates(step: Step, query: Tensor, true_sol: Tensor, margin: float) -> list[Tensor]:
     "The hardest negative in the pool, and the solver's if this step solves."
     solver, query = step.oracle.solver, query.detach()
-    optimum, lengths = (
-        without_known(solver, true_sol),
-        step.pool.squared_norms(query, solver.num_cost),
-    )
+    optimum = without_known(solver, true_sol)
+    lengths = step.pool.squared_norms(query, solver.num_cost)
     member = step.pool.best(query + 2 * margin * optimum, -margin * lengths)
     tangent = without_known(solver, member)
     binary = ((tangent * (1 - tangent) == 0) & (optimum * (1 - optimum) == 0)).all(1, keepdim=True)

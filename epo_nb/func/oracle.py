@@ -87,7 +87,7 @@ class Oracle(nn.Module):
         # An executor is a live connection, which a copy cannot have.
         return vars(self) | {"processes": self.processes if isinstance(self.processes, int) else 1}
 
-# %% ../../nbs/func/oracle.ipynb #d365e7de
+# %% ../../nbs/func/oracle.ipynb #8dabf585
 def dot(queries: Tensor, solutions: Tensor) -> Tensor:
     "The objective value of each solution under its query."
     return (queries * solutions).sum(dim=-1)
@@ -155,9 +155,9 @@ class Step:
                 chance = next_chance(self.pool, queries, found, oracle.counts["chance"] / _CERTAIN)
                 oracle.counts["chance"] = round(chance * _CERTAIN)
         if self.learning and oracle.pool is not None:
-            for rows in from_all_ranks(found) if self.shared and oracle.solve_ratio else [found]:
-                if rows is not None:
-                    self.pool.add(rows)
+            for new in from_all_ranks(found) if self.shared and oracle.solve_ratio else [found]:
+                if new is not None:
+                    self.pool.add(new)
         return found
 
 # %% ../../nbs/func/oracle.ipynb #1c750afc

@@ -30,7 +30,7 @@ class SPOPlus(DecisionLoss):
         query = 2 * pred - true_cost
         return dot(query, true_sol - better(query, step.argmin(query), true_sol))
 
-# %% ../../nbs/func/surrogates.ipynb #4438081d
+# %% ../../nbs/func/surrogates.ipynb #a88ba22c
 class PG(DecisionLoss):
     "The perturbation gradient, called as `loss(pred_cost, true_cost)`."
 
@@ -50,5 +50,5 @@ class PG(DecisionLoss):
     def formula(self, step: Step, pred: Tensor, true_cost: Tensor) -> Tensor:
         shift = self.sigma * true_cost
         queries = torch.stack([pred + shift if self.two_sides else pred, pred - shift])
-        ahead, behind = dot(queries, step.argmin(queries))
+        ahead, behind = dot(queries, step.argmin(queries)).unbind()
         return (ahead - behind) / (self.sigma * (1 + self.two_sides))

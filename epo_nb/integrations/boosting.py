@@ -17,7 +17,7 @@ from ..data.accepting import as_dataset
 from ..train.objective import Objective
 from ..train.recipe import stand_in_costs
 
-# %% ../../nbs/integrations/boosting.ipynb #e7245bba
+# %% ../../nbs/integrations/boosting.ipynb #1ec9d956
 def lightgbm_objective(
     loss: Any,  # a loss, a layer or its class, as for `fit`
     dataset: Any,  # the instances whose rows LightGBM trains on, in this order
@@ -34,7 +34,7 @@ def lightgbm_objective(
         if len(y) != costs.numel() or (dataset.has_costs and not np.allclose(y, costs.ravel())):
             raise ValueError("LightGBM's rows must be to_rows(feats, d), with labels costs.ravel()")
         pred = torch.tensor(scores).reshape(costs.shape)
-        for rows in torch.arange(len(pred)).split(256):
+        for rows in torch.split(torch.arange(len(pred)), 256):
             batch = pred[rows].requires_grad_()
             (objective(batch, *(label[rows] for label in labels)) * len(rows)).backward()  # type: ignore[no-untyped-call]
             pred[rows] = batch.grad  # type: ignore[assignment]

@@ -17,7 +17,7 @@ from ..core.arrays import Array, as_finite
 from ..core.tables import is_table, read_features
 from ..solvers.base import Solver
 
-# %% ../../nbs/preferences/criteria.ipynb #9c91e3e5
+# %% ../../nbs/preferences/criteria.ipynb #ca18dc5e
 class Criteria:
     "The map from solutions to criteria."
 
@@ -29,7 +29,7 @@ class Criteria:
             A, names = sparse.eye_array(d), solver.cost_names
         elif is_table(criteria):
             table, columns = read_features(criteria, "criteria")
-            A, names = table.T, columns and columns.features
+            A, names = table.T, columns.features if columns else None
         else:
             A, names = np.atleast_2d(as_finite(criteria, "criteria")), None
         if A.shape[1:] != (d,) or not A.shape[0]:

@@ -92,7 +92,7 @@ class _Answers:
         details = {"problem": describe_problem(self.solver), "names": names}
         write_file(path, "interview", arrays, details | {"seed": self.seed, "C": self.C})
 
-# %% ../../nbs/preferences/interview.ipynb #45376507
+# %% ../../nbs/preferences/interview.ipynb #30bc35b5
 class Interview(_Answers):
     "Learns a judge's objective, one comparison at a time."
 
@@ -120,10 +120,8 @@ class Interview(_Answers):
         rng = np.random.default_rng([self.seed, len(self.answers)])
         members = self.pool.rows.dense(rng.permutation(len(self.pool))[:300]).astype(float)
         values, pairs = self.criteria.of(members), self.pairs
-        scale, weights = (
-            np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf),
-            0 * values[0],
-        )
+        scale = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf)
+        weights = 0 * values[0]
         if (training := self._training_pairs()) is not None:
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 weights = on_criteria(self.criteria, training, kernel="vanilladot", C=self.C).weight

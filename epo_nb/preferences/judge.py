@@ -14,7 +14,7 @@ from ..core.arrays import as_number, as_rows
 from ..solvers.base import as_queries
 from ..solvers.foreign import as_solver
 
-# %% ../../nbs/preferences/judge.ipynb #12b4118b
+# %% ../../nbs/preferences/judge.ipynb #df9926da
 class SimulatedJudge:
     "Answers questions from hidden costs, when called as `judge(question)`."
 
@@ -29,10 +29,8 @@ class SimulatedJudge:
     ) -> None:
         solver, self.rng = as_solver(solver), np.random.default_rng(seed)
         hidden = as_rows([costs], solver.cost_shape, "costs")
-        self.query, self.best = (
-            as_queries(solver, hidden)[0],
-            solver.sign * solver.solve(hidden)[1][0],
-        )
+        self.query = as_queries(solver, hidden)[0]
+        self.best = solver.sign * solver.solve(hidden)[1][0]
         values = as_rows(getattr(pool, "solutions", pool), (solver.width,), "pool") @ self.query
         gains, self.typical = np.subtract(*self.rng.choice(values, (2, 5000))), values.mean()
         self.noise = as_number(noise, "noise", 0) * gains.std()

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from ..core.arrays import Array
 
-# %% ../../nbs/preferences/questions.ipynb #f2afd3ca
+# %% ../../nbs/preferences/questions.ipynb #cf8bbcbe
 def information(gains: Array, variances: Array | float = 0.0) -> Array:
     "The Fisher information of an answer about its gain, blurred by the gain's variance."
     slope = 3 / np.sqrt(1 + 9 * np.pi / 8 * variances)
@@ -25,7 +25,7 @@ def most_informative(
     weights: Array,  # (criteria,) the fitted weights
 ) -> tuple[int, int]:
     "The rows of the pair to ask about next."
-    prior = max(1.0, weights @ weights) / len(weights)
+    prior = max(1.0, float(weights @ weights)) / len(weights)
     # Σ = prior × (1 − V shrink Vᵀ), which needs no matrix larger than the answers.
     _, singular, V = np.linalg.svd(asked * np.sqrt(information(asked @ weights))[:, None], False)
     known = members @ V.T * np.sqrt(prior * singular**2 / (1 + prior * singular**2))

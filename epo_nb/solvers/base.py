@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['SolveError', 'in_row', 'Solved', 'rescale', 'Solver', 'as_queries', 'solve_slices', 'solve_queries']
 
-# %% ../../nbs/solvers/base.ipynb #9ddb279c
+# %% ../../nbs/solvers/base.ipynb #76be20e7
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -182,8 +183,9 @@ def _prepared(solver: Solver, queries: Array, first_row: int) -> Array:
         require_finite(solver.sign * queries, "costs", first_row=first_row)
     return queries
 
-# %% ../../nbs/solvers/base.ipynb #180e4c8c
-class _Slice(NamedTuple):
+# %% ../../nbs/solvers/base.ipynb #acda0dad
+@dataclass
+class _Slice:
     solver: Solver
     raw_queries: bool  # rows are queries already, and not costs
     hinted: bool
@@ -233,10 +235,8 @@ def solve_slices(
         if hint.shape[-1:] != (solver.width,) or hint.size != len(rows) * solver.width:
             raise ValueError(f"hint has shape {hint.shape}; expected {len(rows), solver.width}")
         rows = np.hstack([rows, hint.reshape(-1, solver.width)])
-    task, rows = (
-        _Slice(solver, raw_queries, hint is not None, first_row),
-        np.ascontiguousarray(rows),
-    )
+    task = _Slice(solver, raw_queries, hint is not None, first_row)
+    rows = np.ascontiguousarray(rows)
     processes = processes if as_workers(processes) == 1 or solver.portable else 1
     for start, answer in spread(task, rows, processes, solver.releases_gil, solver._pace):
         yield slice(first_row + start, first_row + start + len(answer[0])), answer

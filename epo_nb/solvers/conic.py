@@ -31,7 +31,7 @@ class Cones:
         A = self.A
         return digest(A.data, A.indices.astype(int), A.indptr.astype(int), self.b, self.sizes)
 
-# %% ../../nbs/solvers/conic.ipynb #274c37fb
+# %% ../../nbs/solvers/conic.ipynb #f70a3fc3
 class ClarabelEngine:
     "Cones in Clarabel."
 
@@ -55,10 +55,8 @@ class ClarabelEngine:
         # An answer that falls short of the usual 1e-8 is still taken within 1e-6.
         settings.reduced_tol_feas = settings.reduced_tol_gap_abs = 1e-6
         settings.reduced_tol_gap_rel = 1e-6
-        self.build, self.no_quadratic = (
-            clarabel.DefaultSolver,
-            sparse.csc_array(2 * region.A.shape[1:]),
-        )
+        self.build = clarabel.DefaultSolver
+        self.no_quadratic = sparse.csc_array(2 * region.A.shape[1:])
         self.rest = sparse.csc_array(region.A[order]), region.b[order], cones, settings
 
     def minimize(

@@ -100,7 +100,7 @@ def _checked_costs(problem: Any, cost: Any) -> list[Any]:
             raise ValueError(f"the cost {parameter.name()} is not in the objective")
     return costs
 
-# %% ../../nbs/solvers/cvxpy_model.ipynb #9e943223
+# %% ../../nbs/solvers/cvxpy_model.ipynb #3b01978f
 def from_cvxpy(
     problem: Any,  # a cvxpy `Problem`
     cost: Any,  # the `Parameter` to predict, or a list, whose entries are then joined row by row
@@ -126,12 +126,10 @@ def from_cvxpy(
         raise ValueError(f"the costs are inside a nonlinear term. {_SUPPORTED}")
     sense = "min" if problem.objective.NAME == "minimize" else "max"
     q = sparse.csc_array(canonical.q) * (1 if sense == "min" else -1)
-    M, places, named, first = (
-        sparse.hstack([columns(q, flat), q[:, [-1]]]).T,
-        columns(q, probe),
-        {},
-        0,
-    )
+    M = sparse.hstack([columns(q, flat), q[:, [-1]]]).T
+    places = columns(q, probe)
+    named: dict[str, Any] = {}
+    first = 0
     for x in problem.variables():
         name = x.name() if x.name() not in named else f"{x.name()}_{len(named)}"
         named[name], first = (places[:, first : first + x.size].T, x.shape), first + x.size

@@ -86,7 +86,7 @@ class LinearEngine(ABC):
         best = min(filter(self.region.contains, known), key=cost.dot, default=None)
         return _search_near(self, cost, offset, relaxed, prices, best)
 
-# %% ../../nbs/solvers/engine.ipynb #be71bf92
+# %% ../../nbs/solvers/engine.ipynb #5e9288bb
 def _snapped(region: Polyhedron, x: Array) -> tuple[Array, Array]:
     "`x` with near-integers rounded, and the fractional parts that remain."
     x = np.where(region.integer & (abs(x - x.round()) <= 1e-9), x.round() + 0.0, x)
@@ -109,7 +109,7 @@ def _dive(engine: LinearEngine, x: Array) -> Array | None:
 def _search_near(
     engine: LinearEngine, cost: Array, offset: float, relaxed: Array, prices: Array, best: Any
 ) -> tuple[Array, float]:
-    region, floor, noise = engine.region, cost @ relaxed, 1e-12 * (abs(cost) @ abs(relaxed))
+    region, floor, noise = engine.region, float(cost @ relaxed), 1e-12 * (abs(cost) @ abs(relaxed))
     reach, bound = np.sort(prices)[: 12 * np.count_nonzero(relaxed) + 1][-1], floor
     while best is None or cost @ best - bound > noise + engine.limits.gap * abs(
         cost @ best + offset

@@ -17,7 +17,7 @@ from ..core.files import digest
 from .base import Solver, in_row, solve_queries
 from .cvxpy_model import from_cvxpy
 
-# %% ../../nbs/solvers/portfolio.ipynb #ffc36d59
+# %% ../../nbs/solvers/portfolio.ipynb #0f25de65
 @vectorized
 def _solve_two(covariance: Array, held: Array, returns: Array) -> Array:
     "The rows a and b, by Cholesky's method; NaN if the covariance is singular."
@@ -59,14 +59,14 @@ def _active_set(covariance: Array, returns: Array, w: Array) -> bool:
         w[:] = 0
         for k, i in enumerate(held):
             w[i] = least * a[k] + t * (b[k] - mean * a[k])
-        for i in range(len(w)):
-            slack = t * (mean - returns[i]) - least
+        for asset in range(len(w)):
+            slack = t * (mean - returns[asset]) - least
             for j in range(len(w)):
-                slack += covariance[i, j] * w[j]
-            if w[i] < 0 if holding[i] else slack < -1e-11:
-                holding[i], changed = not holding[i], True
+                slack += covariance[asset, j] * w[j]
+            if w[asset] < 0 if holding[asset] else slack < -1e-11:
+                holding[asset], changed = not holding[asset], True
         if not changed:
-            return least < 1
+            return bool(least < 1)
     return False
 
 # %% ../../nbs/solvers/portfolio.ipynb #8461ea4b

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Program']
 
-# %% ../../nbs/solvers/program.ipynb #e6883edc
+# %% ../../nbs/solvers/program.ipynb #d9a88663
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from .gurobi import GurobiEngine
 from .highs import LINEAR_COST_RANGE, HighsEngine
 from .polyhedron import Polyhedron
 
-# %% ../../nbs/solvers/program.ipynb #63c9d9d2
+# %% ../../nbs/solvers/program.ipynb #5d06a65d
 _ENGINES: dict[type, dict[str, Any]] = {
     Polyhedron: {"highs": HighsEngine, "gurobi": GurobiEngine},
     Cones: {"scs": ScsEngine, "clarabel": ClarabelEngine},
@@ -34,7 +35,7 @@ class Program(Solver):
         self,
         region: Polyhedron | Cones,
         solution_map: Any,  # M, with a last row for the known costs even if it is zero
-        named: dict[str, tuple[Any, tuple[int, ...]]],  # each variable's own map, and its shape
+        named: Mapping[str, tuple[Any, tuple[int, ...]]],  # each variable's own map, and its shape
         cost_shape: tuple[int, ...],
         sense: str,
         backend: str | None,

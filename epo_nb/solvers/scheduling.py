@@ -15,7 +15,7 @@ from ..core.tables import select
 from .base import Solver
 from .cvxpy_model import from_cvxpy
 
-# %% ../../nbs/solvers/scheduling.ipynb #a244b6d8
+# %% ../../nbs/solvers/scheduling.ipynb #b90b19df
 def energy_scheduling(
     tasks: Any,  # a table: duration, earliest (start) and latest (end) in slots, power and usage
     capacities: Any,  # the usage that each machine can carry
@@ -27,10 +27,8 @@ def energy_scheduling(
     import cvxpy as cp
 
     names = ["duration", "earliest", "latest", "power", "usage"]
-    rows, limits = (
-        as_finite(select(tasks, names, "tasks"), "tasks"),
-        as_finite(capacities, "capacities"),
-    )
+    rows = as_finite(select(tasks, names, "tasks"), "tasks")
+    limits = as_finite(capacities, "capacities")
     time, load, power, rules = np.arange(as_count(slots, "slots")), 0, 0, []
     for k, (duration, earliest, latest, task_power, usage) in enumerate(rows):
         begins = time[(time >= earliest) & (time + duration <= min(latest, slots)), None]

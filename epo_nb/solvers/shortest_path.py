@@ -17,7 +17,7 @@ from ..core.compiled import compiled
 from ..core.files import digest
 from .base import Solver
 
-# %% ../../nbs/solvers/shortest_path.ipynb #e278df6d
+# %% ../../nbs/solvers/shortest_path.ipynb #45e59ed9
 @compiled
 def _mark_route(route: Array, entered_by: Array, tails: Array, source: int, target: int) -> None:
     node = target
@@ -38,18 +38,16 @@ def _sweep(
         distance[source] = 0.0
         for arc in order:
             head = heads[arc]
-            reached, best, winner = (
-                distance[tails[arc]] + cost[arc],
-                distance[head],
-                entered_by[head],
-            )
+            reached = distance[tails[arc]] + cost[arc]
+            best = distance[head]
+            winner = entered_by[head]
             # Arithmetic in place of a branch, which the processor could only guess at.
             entered_by[head] = winner + (reached < best) * (arc - winner)
             distance[head] = min(reached, best)
         _mark_route(routes[row], entered_by, tails, source, target)
     return routes
 
-# %% ../../nbs/solvers/shortest_path.ipynb #610d4447
+# %% ../../nbs/solvers/shortest_path.ipynb #b7483a40
 @compiled
 def _dijkstra(
     costs: Array, order: Array, first: Array, tails: Array, heads: Array, source: int, target: int
@@ -68,7 +66,7 @@ def _dijkstra(
                 reached, head = settled + costs[row, arc], np.int64(heads[arc])
                 if reached < distance[head]:
                     distance[head], entered_by[head] = reached, arc
-                    heapq.heappush(frontier, (reached, head))
+                    heapq.heappush(frontier, (reached, head))  # type: ignore[misc]
         _mark_route(routes[row], entered_by, tails, source, target)
     return routes
 

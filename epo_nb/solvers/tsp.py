@@ -18,16 +18,15 @@ from .highs import LINEAR_COST_RANGE, HighsEngine
 from .one_tree import best_tour
 from .polyhedron import Polyhedron
 
-# %% ../../nbs/solvers/tsp.ipynb #cac7e0ff
+# %% ../../nbs/solvers/tsp.ipynb #c05af68a
 def _by_cuts(cost: Array, ends: Array, nodes: int) -> Array:
     places, ones = np.tile(np.arange(len(cost)), 2), np.ones(len(cost))
     rows = [sparse.csr_array((np.ones(len(places)), (ends.ravel(), places)))]
     floors, ceilings, whole = [2.0] * nodes, [2.0] * nodes, False
     while True:
         sides = np.array(floors), np.array(ceilings)
-        engine = HighsEngine(
-            Polyhedron(sparse.vstack(rows), *sides, 0 * ones, ones, ones > 0), Limits()
-        )  # type: ignore[call-arg]
+        region = Polyhedron(sparse.vstack(rows), *sides, 0 * ones, ones, ones > 0)
+        engine = HighsEngine(region, Limits())
         w = engine.minimize(cost)[0] if whole else engine.relax(cost)
         graph = sparse.coo_array((w[w > 1e-6], tuple(ends[:, w > 1e-6])), shape=(nodes, nodes))
         loops, loop_of = connected_components(graph, directed=False)

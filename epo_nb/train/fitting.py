@@ -88,7 +88,7 @@ def _default_loss(run: Run, use_costs: bool, start: Callable[..., None] | None) 
     floor = 1e-3 * run.predictor.cost_scale.item() * dataset.sols.abs().mean().item()
     return SoftContrast(dataset, max(float(tau), floor) or 1.0, run.seed, run.processes)
 
-# %% ../../nbs/train/fitting.ipynb #caf61c0a
+# %% ../../nbs/train/fitting.ipynb #aa21e532
 def fit(
     predmodel: nn.Module,  # from features to costs; it is copied, and stays as it is
     dataset: Any,  # a `DecisionDataset`, with costs or with decisions alone
@@ -108,10 +108,8 @@ def fit(
 ) -> Trained:
     "Train a cost predictor on the quality of its decisions."
     seed, batch_size = as_count(seed, "seed", 0), as_count(batch_size, "batch_size")
-    (dataset, held_out), patience = (
-        _split(dataset, validation, seed),
-        as_count(patience, "patience"),
-    )
+    (dataset, held_out) = _split(dataset, validation, seed)
+    patience = as_count(patience, "patience")
     use_costs, steps = use_costs and dataset.has_costs, math.ceil(len(dataset) / batch_size)
     if two_stage := isinstance(loss, str) and as_choice(loss, "loss", ["mse"]):
         if not use_costs:
@@ -119,10 +117,8 @@ def fit(
                 "loss='mse' needs true costs; leave loss unset to learn from decisions"
             )
     objective = None if loss is None or two_stage else Objective(loss, dataset, use_costs, seed)
-    shape, targets = (
-        dataset.feats.shape[1:],
-        dataset.costs if use_costs else stand_in_costs(dataset),
-    )
+    shape = dataset.feats.shape[1:]
+    targets = dataset.costs if use_costs else stand_in_costs(dataset)
     predictor = Predictor(predmodel, dataset.solver, shape, dataset.columns, dataset.cost_names)
     if standardize:
         learn_units(predictor, dataset.feats, targets)

@@ -17,7 +17,7 @@ from ..core.tables import Columns, match_features
 from ..metrics import run_model
 from ..solvers.base import Solver
 
-# %% ../../nbs/train/predictor.ipynb #0ebdc2ec
+# %% ../../nbs/train/predictor.ipynb #4d7f38a2
 class Predictor(nn.Module):
     "Raw features in, as a tensor, an array or a table; `(batch, d)` costs out."
 
@@ -54,7 +54,7 @@ class Predictor(nn.Module):
         if feats.shape[1:] != self.feature_shape:
             expected = ", ".join(map(str, ("rows", *self.feature_shape)))
             raise ValueError(f"feats has shape {tuple(feats.shape)}; expected ({expected})")
-        x = (feats.to(self.feat_center) - self.feat_center) / self.feat_scale
+        x: Tensor = (feats.to(self.feat_center) - self.feat_center) / self.feat_scale
         return x.to(next(self.model.parameters()).dtype)
 
     def from_standardized(self, x: Tensor) -> Tensor:

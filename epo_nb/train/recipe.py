@@ -17,9 +17,9 @@ from ..func.oracle import Step, dot
 from ..func.ranking import chances
 from ..pool import SolutionPool
 
-# %% ../../nbs/train/recipe.ipynb #78af925c
+# %% ../../nbs/train/recipe.ipynb #9e98365f
 def _sizes(costs: Tensor) -> Tensor:
-    return torch.linalg.vector_norm(costs, dim=1, dtype=torch.float64)
+    return costs.double().square().sum(dim=1).sqrt()
 
 
 def relative_sizes(dataset: DecisionDataset) -> Tensor:

@@ -25,7 +25,7 @@ from .checkpoint import States, resume, write_states
 from .objective import Objective
 from .predictor import Predictor
 
-# %% ../../nbs/train/run.ipynb #1d4b91c8
+# %% ../../nbs/train/run.ipynb #fe1c7dde
 @dataclass
 class _Record:
     predictor: Predictor
@@ -49,10 +49,8 @@ class _Record:
             total = regret(self.predictor, held_out, "sum", processes=self.processes)
             return float(total / (abs(held_out.optima).sum() or len(held_out)))
         costs = run_model(self.predictor, features_for(held_out, self.predictor.feature_columns))
-        decided, observed = (
-            held_out.solver.solve(costs, None, self.processes)[0],
-            held_out.sols.numpy(),
-        )
+        decided = held_out.solver.solve(costs, None, self.processes)[0]
+        observed = held_out.sols.numpy()
         return float(
             np.square(decided - observed)[:, :d].sum() / (np.square(observed[:, :d]).sum() or 1)
         )
@@ -82,7 +80,7 @@ class _Record:
                 self.checkpoint, "training checkpoint", states | {"best": self.best}, details
             )
 
-# %% ../../nbs/train/run.ipynb #cffd99b2
+# %% ../../nbs/train/run.ipynb #def163a1
 @dataclass
 class Run(_Record):
     "Trains one predictor."
@@ -112,7 +110,7 @@ class Run(_Record):
                 if 0 in self.scores() or len(scores) - np.argmin(scores or [0]) > self.patience:
                     break
                 calls, row = getattr(loss, "solver_calls", 0), {"epoch": self._so_far("epoch") + 1}
-                with torch.random.fork_rng([x.device] if x.is_cuda else []), torch.enable_grad():  # type: ignore[no-untyped-call]
+                with torch.random.fork_rng([x.device] if x.is_cuda else []), torch.enable_grad():
                     _seed(x.device, self.seed, row["epoch"])
                     for module in modules.values():
                         module.train()

@@ -49,6 +49,14 @@ class PyomoSchedule(optOmoModel):
         self.instance = tasks, capacities
         super().__init__(solver="appsi_highs")
 
+    def get_config(self):
+        """What PyEPO's workers rebuild the model from."""
+        return dict(zip(("tasks", "capacities"), self.instance))
+
+    @classmethod
+    def from_config(cls, config, args=()):
+        return cls(**config)
+
     def _getModel(self):
         model = pyomo.ConcreteModel()
         model.energy, model.rules = pyomo.Var(SLOTS, bounds=(0, None)), pyomo.ConstraintList()

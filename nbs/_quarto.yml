@@ -1,0 +1,27 @@
+project:
+  type: website
+  output-dir: _docs
+
+format:
+  html:
+    # Bootstrap's own fonts and the browser's MathML: nothing is fetched from elsewhere.
+    theme: default
+    html-math-method: mathml
+    css: styles.css
+    toc: true
+    code-overflow: scroll
+  commonmark: default
+
+filters:
+  - links.lua
+
+website:
+  title: epo_nb
+  description: Learn to decide from contrasts
+  page-navigation: true
+  search: true
+  sidebar:
+    style: floating
+    collapse-level: 1
+
+metadata-files: [sidebar.yml]

@@ -1,0 +1,139 @@
+website:
+  sidebar:
+    contents:
+      - index.ipynb
+      - section: Tutorials
+        contents:
+          - tutorials/quick_start.ipynb
+          - tutorials/contrasts.ipynb
+          - tutorials/staffing.ipynb
+          - tutorials/tables.ipynb
+          - tutorials/comparisons.ipynb
+          - tutorials/preferences.ipynb
+          - tutorials/extending.ipynb
+      - section: Guides
+        contents:
+          - guides/from_pyepo.ipynb
+          - guides/from_ranksvmcompare.ipynb
+          - benchmarks/choosing_a_loss.ipynb
+          - guides/large_jobs.ipynb
+          - guides/limits.ipynb
+      - section: Solvers
+        contents:
+          - solvers/index.ipynb
+          - solvers/base.ipynb
+          - solvers/shortest_path.ipynb
+          - solvers/cell_path.ipynb
+          - solvers/knapsack.ipynb
+          - solvers/matching.ipynb
+          - solvers/tsp.ipynb
+          - solvers/portfolio.ipynb
+          - solvers/linear_program.ipynb
+          - solvers/cvxpy_model.ipynb
+          - solvers/scheduling.ipynb
+          - solvers/foreign.ipynb
+          - solvers/function.ipynb
+      - section: Data and regret
+        contents:
+          - data/index.ipynb
+          - data/dataset.ipynb
+          - data/generators.ipynb
+          - data/icon.ipynb
+          - data/accepting.ipynb
+          - metrics.ipynb
+          - pool.ipynb
+      - section: Losses
+        contents:
+          - func/index.ipynb
+          - func/contrastive.ipynb
+          - func/negatives.ipynb
+          - func/surrogates.ipynb
+          - func/ranking.ipynb
+          - func/perturbed.ipynb
+          - func/blackbox.ipynb
+          - func/base.ipynb
+          - func/oracle.ipynb
+          - func/ranks.ipynb
+      - section: Training
+        contents:
+          - train/index.ipynb
+          - train/fitting.ipynb
+          - train/trained.ipynb
+          - train/recipe.ipynb
+          - train/predictor.ipynb
+          - train/least_squares.ipynb
+          - train/objective.ipynb
+          - train/run.ipynb
+          - integrations/index.ipynb
+          - integrations/scoring.ipynb
+          - integrations/boosting.ipynb
+          - integrations/rows.ipynb
+      - section: Comparisons
+        contents:
+          - compare/index.ipynb
+          - compare/pairs.ipynb
+          - compare/soft.ipynb
+          - compare/fitted.ipynb
+          - compare/kernels.ipynb
+          - compare/hard.ipynb
+          - compare/scores.ipynb
+          - compare/selection.ipynb
+          - compare/estimator.ipynb
+          - compare/scaling.ipynb
+      - section: Preferences
+        contents:
+          - preferences/index.ipynb
+          - preferences/learning.ipynb
+          - preferences/criteria.ipynb
+          - preferences/interview.ipynb
+          - preferences/questions.ipynb
+          - preferences/hinge.ipynb
+          - preferences/judge.ipynb
+      - section: Figures
+        contents:
+          - plots/index.ipynb
+          - plots/comparisons.ipynb
+          - plots/training.ipynb
+          - plots/geometry.ipynb
+          - plots/style.ipynb
+      - section: Benchmarks
+        contents:
+          - benchmarks/index.ipynb
+          - benchmarks/decision_quality.ipynb
+          - benchmarks/training_speed.ipynb
+          - benchmarks/loss_speed.ipynb
+          - benchmarks/solver_speed.ipynb
+          - benchmarks/general_speed.ipynb
+          - benchmarks/comparison_speed.ipynb
+          - benchmarks/comparison_accuracy.ipynb
+          - benchmarks/preferences.ipynb
+          - benchmarks/scale.ipynb
+      - section: Inside
+        contents:
+          - guides/developing.ipynb
+          - package.ipynb
+          - core/arrays.ipynb
+          - core/tables.ipynb
+          - core/files.ipynb
+          - core/progress.ipynb
+          - core/compiled.ipynb
+          - core/blas.ipynb
+          - core/workers.ipynb
+          - core/row_set.ipynb
+          - solvers/one_tree.ipynb
+          - solvers/polyhedron.ipynb
+          - solvers/engine.ipynb
+          - solvers/highs.ipynb
+          - solvers/gurobi.ipynb
+          - solvers/conic.ipynb
+          - solvers/program.ipynb
+          - data/batches.ipynb
+          - data/labelling.ipynb
+          - data/evidence.ipynb
+          - train/checkpoint.ipynb
+          - compare/pairing.ipynb
+          - compare/dual.ipynb
+          - compare/gram.ipynb
+          - compare/decomposition.ipynb
+          - compare/newton.ipynb
+          - compare/machine.ipynb
