@@ -35,10 +35,14 @@ quarto:
 		echo "    micromamba create -p .quarto-env -c conda-forge quarto"; \
 		echo "    micromamba run -p ./.quarto-env make docs"; exit 1; }
 
+# The README stands above the notebooks, so its links and its figure are moved to suit.
 docs: quarto $(READY)
 	rm -rf _proc _docs
-	$(BIN)/nbdev-readme
 	$(BIN)/nbdev-docs
+	$(BIN)/nbdev-readme
+	rm -rf .readme && mv index_files .readme
+	sed -E -e 's|index_files/|.readme/|' -e 's,\]\((\./)?([a-z_/]+)\.(ipynb|html|md)\),](nbs/\2.ipynb),g' README.md > _proc/README
+	mv _proc/README README.md
 
 site-test: $(READY)
 	$(BIN)/pytest --quiet -m site

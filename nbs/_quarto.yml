@@ -10,10 +10,6 @@ format:
     css: styles.css
     toc: true
     code-overflow: scroll
-  commonmark: default
-
-filters:
-  - links.lua
 
 website:
   title: epo_nb

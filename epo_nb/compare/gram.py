@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ['CACHE_BYTES', 'MAX_KERNEL_PAIRS', 'Gram', 'distinct_items', 'pair_gram']
 
-# %% ../../nbs/compare/gram.ipynb #4df44530
+# %% ../../nbs/compare/gram.ipynb #98b66f2b
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
-from .kernels import Kernel
+from .kernels import Kernel, for_tiles
 from ..core.arrays import Array
 from ..core.compiled import vectorized
+from ..core.workers import Pace
 
 # %% ../../nbs/compare/gram.ipynb #6033f442
 CACHE_BYTES = 2**30
@@ -104,7 +106,7 @@ class _ItemGram(Gram):
         a, b = self.first, self.second
         return np.asarray(self.K[a, a] + self.K[b, b] - 2 * self.K[a, b])
 
-# %% ../../nbs/compare/gram.ipynb #a725e3ea
+# %% ../../nbs/compare/gram.ipynb #d241d778
 @vectorized
 def _store_differences(tile: Array, cache: Array, slots: Array, start: int) -> None:
     rows, columns = len(slots), tile.shape[1] // 2
@@ -133,7 +135,7 @@ class _CachedGram(Gram):
         self.tiles = [
             np.vstack([first[j : j + 256], second[j : j + 256]]) for j in range(0, n, 256)
         ]
-        self.cache = np.empty((self.max_block, n))
+        self.cache, self.pace = np.empty((self.max_block, n)), Pace()
         self.slot, self.owner = np.full(n + 1, -1), np.full(self.max_block, n)
         self.last_used, self.clock = np.zeros(self.max_block, int), 0
 
@@ -146,13 +148,15 @@ class _CachedGram(Gram):
             free = np.argsort(self.last_used, kind="stable")[: len(missing)]
             self.slot[self.owner[free]] = -1
             self.slot[missing], self.owner[free], self.last_used[free] = free, missing, self.clock
-            for i in range(0, len(missing), 64):
-                items = np.vstack(
-                    [self.first[missing[i : i + 64]], self.second[missing[i : i + 64]]]
-                )
-                for k, tile in enumerate(self.tiles):
-                    similarities = self._similarities(items, tile)
-                    _store_differences(similarities, self.cache, free[i : i + 64], 256 * k)
+
+            def fill(place: tuple[int, int]) -> None:
+                (i, k), some = place, missing[place[0] : place[0] + 64]
+                items = np.concatenate([self.first[some], self.second[some]])
+                tile = self._similarities(items, self.tiles[k])
+                _store_differences(tile, self.cache, free[i : i + 64], 256 * k)
+
+            places = product(range(0, len(missing), 64), range(len(self.tiles)))
+            for_tiles(self.kernel, fill, list(places), self.pace)
         return self.slot[pairs]
 
     def block(self, pairs: Array) -> Array:

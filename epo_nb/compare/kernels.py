@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['KERNELS', 'Kernel', 'vanilladot', 'rbfdot', 'laplacedot', 'polydot', 'tanhdot', 'anovadot', 'besseldot', 'splinedot',
-           'as_kernel', 'expansion']
+           'as_kernel', 'for_tiles', 'expansion']
 
-# %% ../../nbs/compare/kernels.ipynb #1e371507
+# %% ../../nbs/compare/kernels.ipynb #6beda5dc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,8 +17,9 @@ from scipy.spatial.distance import cdist
 from scipy.special import hyp0f1
 
 from ..core.arrays import Array, as_array, as_choice, as_count, as_number
-from ..core.blas import one_blas_thread
+from ..core.blas import blas_threads, one_blas_thread
 from ..core.compiled import vectorized
+from ..core.workers import Pace, spread
 
 # %% ../../nbs/compare/kernels.ipynb #554823e9
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
@@ -197,15 +198,27 @@ def as_kernel(kernel: Any, features: int) -> Kernel:
         ) from None
     return _Custom(lambda X, Z: cdist(X, Z, kernel))
 
-# %% ../../nbs/compare/kernels.ipynb #226c5d8a
+# %% ../../nbs/compare/kernels.ipynb #606c384c
+def for_tiles(
+    kernel: Kernel, work: Callable[[Any], None], tiles: Sequence[Any], pace: Pace
+) -> None:
+    "Call `work` on each of `tiles`."
+    workers = blas_threads() if type(kernel) in KERNELS.values() else 1
+    for _ in spread(lambda _, some: [*map(work, some)], tiles, workers, True, pace):
+        pass
+
+
 @one_blas_thread()
 def expansion(kernel: Kernel, X: Array, items: Array, coefficients: Array) -> Array:
     "`kernel(X, items) @ coefficients`, in bounded memory."
     values = np.zeros((len(X), *coefficients.shape[1:]))
     columns = max(1, min(len(items), 512))
     rows = 2**16 // columns
-    for i in range(0, len(X), rows):
+
+    def fill(i: int) -> None:
         for j in range(0, len(items), columns):
             tile = kernel(X[i : i + rows], items[j : j + columns])
             values[i : i + rows] += tile @ coefficients[j : j + columns]
+
+    for_tiles(kernel, fill, range(0, len(X), rows), Pace())
     return values

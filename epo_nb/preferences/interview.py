@@ -24,7 +24,7 @@ from .questions import most_informative
 from ..solvers.base import SolveError, Solver
 from ..solvers.foreign import as_solver
 
-# %% ../../nbs/preferences/interview.ipynb #73b55758
+# %% ../../nbs/preferences/interview.ipynb #145f7876
 def varied_solutions(solver: Solver, criteria: Criteria, count: int, seed: int) -> Array:
     "Optima for random costs; not all are distinct."
     rng, A = np.random.default_rng(seed), criteria.matrix
@@ -33,10 +33,12 @@ def varied_solutions(solver: Solver, criteria: Criteria, count: int, seed: int) 
     costs = criteria.to_costs(weights)[:, : solver.num_cost]
     noise = rng.uniform(0, 0.7, (count, 1)) * (costs.std() or 1) * rng.normal(size=costs.shape)
     costs = (costs + noise) * 10 ** (solver.known_costs * rng.uniform(0, 4, (count, 1)))
+    positive = costs - costs.min(axis=1, keepdims=True).clip(max=0)
+    signed = (np.arange(count)[:, None] % 4 == 0) & (not solver.nonnegative)
     try:
-        return solver.solve(abs(costs) if solver.nonnegative else costs)[0]
+        return solver.solve(np.where(signed, costs, positive))[0]
     except SolveError:
-        return solver.solve(abs(costs))[0]
+        return solver.solve(positive)[0]
 
 
 class Question(NamedTuple):
@@ -92,7 +94,7 @@ class _Answers:
         details = {"problem": describe_problem(self.solver), "names": names}
         write_file(path, "interview", arrays, details | {"seed": self.seed, "C": self.C})
 
-# %% ../../nbs/preferences/interview.ipynb #30bc35b5
+# %% ../../nbs/preferences/interview.ipynb #07afb5d3
 class Interview(_Answers):
     "Learns a judge's objective, one comparison at a time."
 
@@ -102,7 +104,7 @@ class Interview(_Answers):
         criteria: Any = None,  # an optional linear map to a few criteria
         *,
         pool: Any = 1000,  # how many random costs to solve for; or the solutions to ask about
-        C: float = 1.0,  # as in `softCompareQP`; lower it for an erratic judge
+        C: float = 0.3,  # as in `softCompareQP`; low, because the questions are close calls
         seed: int = 0,  # fixes the pool and the questions
     ) -> None:
         self.solver, self.seed = as_solver(solver), as_count(seed, "seed", 0)
