@@ -35,10 +35,14 @@ quarto:
 		echo "    micromamba create -p .quarto-env -c conda-forge quarto"; \
 		echo "    micromamba run -p ./.quarto-env make docs"; exit 1; }
 
+# Quarto loads these from a CDN for any page with a table, in case it is a widget. None is.
+WIDGET_SCRIPTS := ^<script.*(cdn\.jsdelivr\.net|define\(.jquery)
+
 # The README stands above the notebooks, so its links and its figure are moved to suit.
 docs: quarto $(READY)
 	rm -rf _proc _docs
 	$(BIN)/nbdev-docs
+	find _docs -name '*.html' -exec perl -i -ne 'print unless /$(WIDGET_SCRIPTS)/' {} +
 	$(BIN)/nbdev-readme
 	rm -rf .readme && mv index_files .readme
 	sed -E -e 's|index_files/|.readme/|' -e 's,\]\((\./)?([a-z_/]+)\.(ipynb|html|md)\),](nbs/\2.ipynb),g' README.md > _proc/README

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['run_model', 'regret']
 
-# %% ../nbs/metrics.ipynb #271d4e01
+# %% ../nbs/metrics.ipynb #7583d611
 from itertools import chain
 from typing import Any
 
@@ -13,20 +13,21 @@ import numpy as np
 import torch
 from torch import nn
 
-from .core.arrays import Array, as_array, as_choice, as_count, as_rows
-from .core.tables import by_name
+from .core.arrays import Array, as_array, as_choice, as_count
+from .core.tables import is_table, select
 from .core.workers import Workers
-from .data.accepting import as_dataset, features_for, require_same_costs
+from .data.accepting import as_dataset, features_for, predictions_for
 from .data.dataset import DecisionDataset
 from .data.evidence import objective_size
 from .solvers.base import Solver, as_queries, solve_queries, solve_slices
 
-# %% ../nbs/metrics.ipynb #d6a46deb
+# %% ../nbs/metrics.ipynb #3874a832
 def run_model(model: nn.Module, feats: torch.Tensor, batch_size: int = 1024) -> Array:
     "The outputs of `model` for `feats`, without gradients, dropout or updated statistics."
     modes = [(module, module.training) for module in model.modules()]
     tensors = chain(model.parameters(), model.buffers())
     like = next((tensor for tensor in tensors if tensor.is_floating_point()), feats)
+    like = getattr(model, "feat_center", like)  # `fit`'s predictor standardises at full precision
     model.eval()
     try:
         with torch.no_grad():
@@ -40,19 +41,25 @@ def run_model(model: nn.Module, feats: torch.Tensor, batch_size: int = 1024) -> 
 def _predictions(predmodel: Any, dataset: DecisionDataset, batch_size: int) -> Array:
     predmodel = getattr(predmodel, "predictor", predmodel)
     feats = features_for(dataset, getattr(predmodel, "feature_columns", None))
+    cost_names = getattr(predmodel, "cost_names", None)
     if isinstance(predmodel, nn.Module):
         predicted = run_model(predmodel, feats, batch_size)
     elif hasattr(predmodel, "predict"):
-        names = getattr(predmodel, "feature_names_in_", None)
-        named = dataset.columns is not None and names is not None
-        rows = feats.numpy()
-        predicted = predmodel.predict(dataset.columns.decode(rows)[names] if named else rows)  # type: ignore[union-attr]
+        rows, names = feats.numpy(), getattr(predmodel, "feature_names_in_", None)
+        if dataset.columns and names is not None:
+            table = select(dataset.columns.decode(rows), [name.strip() for name in names], "feats")
+            rows = table.set_axis(names, axis="columns")
+        predicted = predmodel.predict(rows)
+        if dataset.reordered and not cost_names and not is_table(predicted):
+            raise ValueError(
+                f"the dataset put its costs in the solver's order, {dataset.cost_names}, and the "
+                "regressor's order is unknown; pass its predictions as a table with column names"
+            )
     elif callable(predmodel):
         predicted = predmodel(feats)
     else:
-        predicted = by_name(predmodel, dataset.cost_names, "the predictions")
-    require_same_costs(getattr(predmodel, "cost_names", None), dataset)
-    return as_rows(predicted, dataset.solver.cost_shape, "the predictions", len(dataset))
+        predicted = predmodel
+    return predictions_for(dataset, predicted, cost_names)
 
 # %% ../nbs/metrics.ipynb #4540d581
 def _worst_ties(solver: Solver, pred: Array, truth: Array, w: Array, processes: Workers) -> Array:

@@ -9,6 +9,10 @@ format:
     html-math-method: mathml
     css: styles.css
     toc: true
+    grid:
+      sidebar-width: 240px
+      body-width: 1000px
+      margin-width: 190px
     code-overflow: scroll
 
 website:

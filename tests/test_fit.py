@@ -113,7 +113,7 @@ def test_tables_are_matched_by_name():
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match=r"output has shape .* expected \(rows, 24\)"):
         fit(nn.Linear(3, 23), SEEN)
-    with pytest.raises(ValueError, match="expected one of 'mse'"):
+    with pytest.raises(TypeError, match="expected 'mse', or a loss"):
         fit(nn.Linear(3, 24), SEEN, "spo")
     with pytest.raises(ValueError, match="needs true costs"):
         fit(nn.Linear(3, 24), DecisionDataset(GRID, X[:250], solutions=SEEN.sols), func.SPOPlus)

@@ -132,6 +132,7 @@ def test_unsupported_cvxpy_models_say_what_is_supported():
         (cost @ x, [cost @ x <= 1], "in a constraint"),
         (cp.sum(x), [x >= 0], "not in the objective"),
         (cp.square(cost) @ x, [x >= 0], "DPP"),
+        (cost @ x - cp.sum_squares(x), [], "not convex"),
         (cost @ n + cp.sum_squares(n), [], "integer variables need a linear problem"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -184,3 +185,24 @@ def test_icon_readers(shared):
     )
     np.testing.assert_allclose(energy.sum(axis=1), tasks.power @ tasks.duration / 2)
     np.testing.assert_allclose(bill, other, rtol=1e-9)
+
+
+@pytest.mark.parametrize("backend", ["scs", "clarabel"])
+@pytest.mark.parametrize("size", [1e-3, 1, 1e3, 1e6])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_quadratic_costs_at_any_scale(backend, size, sign):
+    x, cost = cp.Variable(3), cp.Parameter(3)
+    objective = (cp.Minimize if sign > 0 else cp.Maximize)(cost @ x + sign * cp.sum_squares(x))
+    solver = from_cvxpy(cp.Problem(objective, [x >= 0]), cost, backend=backend)
+    w, z = solver.solve(sign * size * np.array([1, 2, -3]))
+    assert np.allclose(w[:3] / size, [0, 0, 1.5], atol=1e-2) and np.isclose(
+        z / size**2, -2.25 * sign, 1e-2
+    )
+
+
+def test_a_declared_sign_is_kept_where_it_bounds_the_problem():
+    x, cost = cp.Variable(2, nonneg=True), cp.Parameter(2, nonneg=True)
+    for rule, needed in ((cp.sum(x) >= 1, True), (cp.sum(x) == 1, False)):
+        assert from_cvxpy(cp.Problem(cp.Minimize(cost @ x), [rule]), cost).nonnegative == needed
+    squares = from_cvxpy(cp.Problem(cp.Minimize(cost @ cp.square(x)), [cp.sum(x) == 3]), cost)
+    assert np.isclose(squares.solve([1, 2])[1], 6)

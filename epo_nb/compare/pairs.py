@@ -89,7 +89,7 @@ class _PairRows:
         ties = int((self.yi == 0).sum())
         return f"Pairs({len(self)} pairs, {ties} tied, {self.Xi.shape[1]} features)"
 
-# %% ../../nbs/compare/pairs.ipynb #912e2201
+# %% ../../nbs/compare/pairs.ipynb #4152da8f
 class Pairs(_PairRows):
     "Labelled pairs of items. Index them with a slice, a mask or row numbers."
 
@@ -111,10 +111,11 @@ class Pairs(_PairRows):
     @classmethod
     def from_table(
         cls,
-        table: Any,  # columns `Xi.<feature>`, `Xip.<feature>` and `yi`; others are ignored
+        table: Any,  # columns `Xi.<feature>`, `Xip.<feature>` `yi`, and perhaps `weights`
     ) -> Self:
         "Pairs from one wide table, as R's `data.frame(Pairs)` writes it."
-        return cls(*split_sides(table, "table"), select(table, ["yi"], "table")["yi"])
+        weights = as_frame(table, "table").get("weights")
+        return cls(*split_sides(table, "table"), select(table, ["yi"], "table")["yi"], weights)
 
     @classmethod
     def from_items(

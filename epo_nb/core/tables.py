@@ -15,19 +15,21 @@ import pandas as pd
 
 from .arrays import Array, as_array, require_finite
 
-# %% ../../nbs/core/tables.ipynb #d566c9e5
+# %% ../../nbs/core/tables.ipynb #eeb03f5d
 def is_table(values: Any) -> bool:
     "Whether `values` is a pandas or Polars frame."
     return hasattr(values, "columns")
 
 
 def as_frame(table: Any, name: str) -> pd.DataFrame:
-    "A pandas frame whose column names are distinct strings."
+    "A pandas frame whose column names are distinct strings, without spaces around them."
+    if hasattr(type(table), "collect"):
+        raise TypeError(f"{name} is a lazy frame; expected a table. Call .collect() on it")
     if not isinstance(table, pd.DataFrame):
         levelled = [c for c in table.columns if str(table[c].dtype).startswith(("Cat", "Enum"))]
         table = pd.DataFrame({c: table[c].to_numpy() for c in table.columns})
         table = table.astype(dict.fromkeys(levelled, "category"))
-    names = [str(column) for column in table.columns]
+    names = [_level(column).strip() for column in table.columns]
     if repeated := [column for column, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{name} repeats the columns {repeated}; expected distinct names")
     return table.set_axis(names, axis="columns")
@@ -45,8 +47,10 @@ def by_name(values: Any, columns: list[str] | None, name: str) -> Any:
     "`select` for a table or a labelled row that has any of `columns`; all else goes by position."
     if columns and isinstance(values, pd.Series):
         return by_name(values.to_frame().T, columns, name).iloc[0]
-    if columns and is_table(values) and set(columns) & set(map(str, values.columns)):
-        return select(values, columns, name)
+    if columns and is_table(values):
+        found = {_level(column).strip().casefold() for column in values.columns}
+        if found & {column.casefold() for column in columns}:
+            return select(values, columns, name)
     return values
 
 # %% ../../nbs/core/tables.ipynb #6920b205
@@ -137,14 +141,17 @@ def match_features(values: Any, columns: Columns | None, name: str) -> Array:
         return (columns or Columns.of(as_frame(values, name))).encode(values, name)
     return require_finite(as_array(values, name), name)
 
-# %% ../../nbs/core/tables.ipynb #9f9c76e2
+# %% ../../nbs/core/tables.ipynb #8dc6f627
 def require_same_order(**tables: Any) -> None:
-    "Refuse pandas objects whose indexes are permutations of each other."
+    "Refuse pandas objects whose indexes are permutations of each other, or nearly so."
     indexes = {k: v.index for k, v in tables.items() if isinstance(v, pd.DataFrame | pd.Series)}
     names = list(indexes)
     for first, second in zip(names, names[1:]):
         a, b = indexes[first], indexes[second]
-        if len(a) == len(b) and a.is_unique and not a.equals(b) and a.isin(b).all():
+        if len(a) != len(b) or not a.is_unique or a.equals(b):
+            continue
+        common = a[a.isin(b)]
+        if len(common) >= 0.9 * len(a) and b.is_unique and not common.equals(b[b.isin(a)]):
             raise ValueError(
                 f"{first} and {second} have the same index in different orders. Match them by "
                 f"label with {second}.loc[{first}.index], or by position with "

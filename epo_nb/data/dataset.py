@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['DecisionDataset']
 
-# %% ../../nbs/data/dataset.ipynb #c9f4e907
+# %% ../../nbs/data/dataset.ipynb #f82f997b
 import copy
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
@@ -31,12 +32,24 @@ from .labelling import label
 from ..solvers.base import Solver
 from ..solvers.foreign import as_solver
 
-# %% ../../nbs/data/dataset.ipynb #d642efe8
+# %% ../../nbs/data/dataset.ipynb #1f1c775c
 def _tensor(array: Array, dtype: torch.dtype, name: str) -> Tensor:
     "A copy of `array`, refused if `dtype` cannot hold it."
     if array.size and max(array.max(), -array.min()) > (largest := torch.finfo(dtype).max):
         require_finite(np.where(abs(array) > largest, np.inf, 0), f"{name} as {dtype}")
     return torch.tensor(np.ascontiguousarray(array), dtype=dtype)
+
+
+def _require_resolution(features: Array, columns: Columns | None, dtype: torch.dtype) -> None:
+    "Refuse a feature that varies, but by so little of its size that float32 would flatten it."
+    if features.ndim == 2 and len(features) and features.itemsize > dtype.itemsize:
+        low, high = features.min(axis=0), features.max(axis=0)
+        size = np.maximum(abs(low), abs(high))
+        for k in np.flatnonzero((high - low > 1e-12 * size) & (high - low < 1e-6 * size))[:1]:
+            raise ValueError(
+                f"feats column {columns.features[k] if columns else int(k)!r} varies too little for "
+                "float32; subtract its mean, or pass dtype=torch.float64"
+            )
 
 
 def _observed(solver: Solver, solutions: Any, costs: Array) -> tuple[Array, Array, Array]:
@@ -51,11 +64,13 @@ def _observed(solver: Solver, solutions: Any, costs: Array) -> tuple[Array, Arra
         np.zeros(len(w)),
     )
 
-# %% ../../nbs/data/dataset.ipynb #4d3bf8ff
+# %% ../../nbs/data/dataset.ipynb #f63833ad
 class _Instances(Dataset[tuple[Tensor, ...]]):
     solver: Solver
     columns: Columns | None  # the features' names, if they came as a table
     cost_names: list[str] | None
+    index: pd.Index | None = None  # the row labels of the costs, if they came from pandas
+    reordered = False  # whether the costs' columns were put in the solver's order
 
     def _fill(self, feats: Array, costs: Array, labels: Any, dtype: torch.dtype) -> None:
         sols, self.optima, self.gaps = labels
@@ -88,13 +103,13 @@ class _Instances(Dataset[tuple[Tensor, ...]]):
         part, rows = copy.copy(self), np.atleast_1d(np.arange(len(self))[indices])
         part.feats, part.costs, part.sols, part.objs = self[torch.from_numpy(rows)]
         part.exact_costs, part.optima = self.exact_costs[rows], self.optima[rows]
-        part.gaps = self.gaps[rows]
+        part.gaps, part.index = self.gaps[rows], None if self.index is None else self.index[rows]
         return part
 
     def __repr__(self) -> str:
         return f"DecisionDataset({len(self)} instances of {self.solver!r})"
 
-# %% ../../nbs/data/dataset.ipynb #fbe6a18f
+# %% ../../nbs/data/dataset.ipynb #fc2281ae
 class DecisionDataset(_Instances):
     "Instances of one problem, labelled with their optimal solutions."
 
@@ -118,8 +133,12 @@ class DecisionDataset(_Instances):
         features, self.columns = read_features(feats, "feats")
         if features.ndim == 0:
             raise ValueError("feats is a single number; expected one row for each instance")
+        _require_resolution(features, self.columns, dtype)
+        as_given = list(as_frame(costs, "costs")) if is_table(costs) else None
+        self.index = costs.index if isinstance(costs, pd.DataFrame) else None
         costs = by_name(costs, solver.cost_names, "costs")
         self.cost_names = list(as_frame(costs, "costs")) if is_table(costs) else solver.cost_names
+        self.reordered = as_given not in (None, self.cost_names)
         if costs is None:
             given = np.full((len(features), solver.num_cost), np.nan, np.float32)
         else:

@@ -5,20 +5,21 @@
 # %% auto #0
 __all__ = ['to_rows']
 
-# %% ../../nbs/integrations/rows.ipynb #17f45949
+# %% ../../nbs/integrations/rows.ipynb #be00d99d
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, as_array, as_count
+from ..core.arrays import Array, as_count
+from ..core.tables import read_features
 
-# %% ../../nbs/integrations/rows.ipynb #f4e8a8f6
+# %% ../../nbs/integrations/rows.ipynb #ceeee47d
 def to_rows(
-    feats: Any,  # (n, d, p) or (n, p), as in `dataset.feats`
+    feats: Any,  # (n, d, p) or (n, p), as in `dataset.feats`; a table goes by position
     num_cost: int,  # d
 ) -> Array:
     "The `(n × d, features)` long form. Its targets are `dataset.costs.ravel()`."
-    x, d = as_array(feats, "feats"), as_count(num_cost, "num_cost")
+    x, d = read_features(feats, "feats")[0], as_count(num_cost, "num_cost")
     if x.ndim == 2:
         return np.column_stack([x.repeat(d, axis=0), np.tile(np.arange(d, dtype=x.dtype), len(x))])
     if x.ndim < 3 or np.prod(x.shape[1:-1]) != d:

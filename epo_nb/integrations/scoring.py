@@ -5,24 +5,24 @@
 # %% auto #0
 __all__ = ['PerItem', 'regret_scorer']
 
-# %% ../../nbs/integrations/scoring.ipynb #c5e6ce04
+# %% ../../nbs/integrations/scoring.ipynb #3f8c302e
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.metrics import make_scorer
 
 from ..core.arrays import Array, as_array, as_rows
-from ..core.tables import match_features, read_features, require_same_order
+from ..core.tables import as_frame, is_table, match_features, read_features, require_same_order
 from ..core.workers import Workers
+from ..data.accepting import predictions_for
 from ..data.dataset import DecisionDataset
 from .rows import to_rows
 from ..metrics import regret
 from ..solvers.base import Solver
 from ..solvers.foreign import as_solver
 
-# %% ../../nbs/integrations/scoring.ipynb #9ba00454
+# %% ../../nbs/integrations/scoring.ipynb #0dc6d59b
 class PerItem(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     "One regressor for all items, trained on the long form of the instances."
 
@@ -40,6 +40,7 @@ class PerItem(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         "Fit a clone of the regressor."
         require_same_order(X=X, y=y)
         (x, self.feature_columns), costs = read_features(X, "X"), as_array(y, "y")
+        self.cost_names = list(as_frame(y, "y")) if is_table(y) else None
         self.num_cost_ = int(np.prod(costs.shape[1:]))
         targets = as_rows(costs, costs.shape[1:], "y", len(x)).ravel()
         self.regressor_ = clone(self.regressor).fit(to_rows(x, self.num_cost_), targets)
@@ -54,13 +55,15 @@ class PerItem(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return np.reshape(self.regressor_.predict(rows), (-1, self.num_cost_))
 
 
-def _regret(costs: Any, predicted: Any, solver: Solver, **options: Any) -> float:
-    if np.ndim(costs) == 1 < solver.num_cost:
+def _score(solver: Solver, options: dict[str, Any], estimator: Any, X: Any, y: Any) -> float:
+    if np.ndim(y) == 1 < solver.num_cost:
         raise ValueError("y must have one row of costs for each instance; see PerItem")
-    if hasattr(costs, "columns") and not hasattr(predicted, "columns"):
-        predicted = pd.DataFrame(np.asarray(predicted), columns=list(costs.columns))
-    dataset = DecisionDataset(solver, np.zeros(len(costs)), costs, options["processes"])
-    return float(regret(predicted, dataset, **options))
+    dataset = DecisionDataset(solver, np.zeros(len(y)), y, options["processes"])
+    # A regressor that does not name its outputs was trained on columns like those of y.
+    names = getattr(estimator, "cost_names", None) or (
+        list(as_frame(y, "y")) if is_table(y) else None
+    )
+    return -float(regret(predictions_for(dataset, estimator.predict(X), names), dataset, **options))
 
 
 def regret_scorer(
@@ -71,4 +74,4 @@ def regret_scorer(
 ) -> Any:
     "A `scoring=` argument. As scikit-learn maximises, the score is minus the regret."
     options = {"reduction": reduction, "ties": ties, "processes": processes}
-    return make_scorer(_regret, greater_is_better=False, solver=as_solver(solver), **options)
+    return partial(_score, as_solver(solver), options)

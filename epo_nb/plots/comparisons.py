@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot_pairs', 'plot_ranks', 'plot_differences', 'plot_roc']
 
-# %% ../../nbs/plots/comparisons.ipynb #b7bb8616
+# %% ../../nbs/plots/comparisons.ipynb #438e78dc
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,11 @@ import plotnine as p9
 from contourpy import contour_generator
 
 from ..compare.fitted import CompareFit
-from ..compare.pairs import Pairs, as_pairs
+from ..compare.pairs import Pairs, as_pairs, sides
 from ..compare.scores import auc, roc_curve
 from .style import COLORS, by_label, house_style, literal
 
-# %% ../../nbs/plots/comparisons.ipynb #220d1715
+# %% ../../nbs/plots/comparisons.ipynb #2baaf57a
 _LABELS = {-1: "first is better", 0: "tie", 1: "second is better"}
 
 
@@ -30,6 +30,22 @@ def _axes(pairs: Pairs, features: Any) -> tuple[list[int], Any]:
     if len(places) != 2 or not all(place in range(count) for place in places):
         raise ValueError(f"features is {features!r}; expected two of {names}, or their positions")
     return places, p9.labs(x=literal(names[places[0]]), y=literal(names[places[1]]))
+
+
+def _rankers(models: Any) -> dict[str, Any]:
+    if isinstance(models, list | tuple):
+        models = {f"model {k}": model for k, model in enumerate(models, 1)}
+    return {name: getattr(m, "model_", m) for name, m in by_label(models, "model").items()}
+
+
+def _as_trained(model: Any, given: Any) -> Pairs:
+    "The pairs with the model's features, in its order."
+    pairs, columns = as_pairs(given), getattr(model, "scaled", model).scaling.columns
+    if columns and pairs.columns:
+        Xi, Xip = (columns.encode(side, "pairs") for side in sides(pairs))
+        pairs = Pairs(Xi, Xip, pairs.yi)
+        pairs.columns = columns
+    return pairs
 
 
 def _segments(pairs: Pairs, places: list[int], **look: Any) -> list[Any]:
@@ -53,15 +69,16 @@ def plot_pairs(
     layers = _segments(pairs, places, show_legend=False)
     return p9.ggplot() + layers + p9.facet_wrap("label") + labels + house_style(8, 3)
 
-# %% ../../nbs/plots/comparisons.ipynb #59fbdb07
-def _contours(model: Any, pairs: Pairs, places: list[int]) -> pd.DataFrame:
+# %% ../../nbs/plots/comparisons.ipynb #d9694051
+def _contours(model: Any, given: Pairs, places: list[int]) -> pd.DataFrame:
+    pairs = _as_trained(model, given)
+    if given.columns:
+        places, _ = _axes(pairs, [given.columns.features[k] for k in places])
     items = np.vstack([pairs.Xi, pairs.Xip])
     x, y = np.meshgrid(*np.linspace(items.min(axis=0), items.max(axis=0), 60).T[places])
     grid = np.tile(items.mean(axis=0), (x.size, 1))
     grid[:, places] = np.column_stack([x.ravel(), y.ravel()])
-    trained = getattr(model, "scaled", model).scaling.columns
-    if trained and pairs.columns:
-        grid = grid[:, [pairs.columns.features.index(name) for name in trained.features]]
+
     ranks = model.rank(grid).reshape(x.shape)
     spacing, tracer = max(1, round(np.ptp(ranks) / 8)), contour_generator(x, y, ranks)
     levels = np.arange(np.ceil(ranks.min() / spacing), ranks.max() / spacing) * spacing
@@ -82,7 +99,7 @@ def plot_ranks(
     features: Any = (0, 1),  # the two features to draw
 ) -> p9.ggplot:
     "Labelled contours of the rank over the pairs, in one panel for each model."
-    (places, labels), named = _axes(pairs := as_pairs(pairs), features), by_label(models, "model")
+    (places, labels), named = _axes(pairs := as_pairs(pairs), features), _rankers(models)
     lines = pd.concat([_contours(m, pairs, places).assign(model=k) for k, m in named.items()])
     lines = lines.astype({"x": float, "y": float, "labelled": bool})
     lines["model"] = pd.Categorical(lines.model, list(named))
@@ -95,14 +112,15 @@ def plot_ranks(
         + house_style(2 + 3 * min(len(named), 2), 0.5 + 2.8 * ((len(named) + 1) // 2))
     )
 
-# %% ../../nbs/plots/comparisons.ipynb #b265ea07
+# %% ../../nbs/plots/comparisons.ipynb #f06fde03
 def plot_differences(
     fit: CompareFit,  # a linear fit
     pairs: Any,  # the `Pairs` that it was fitted to
     features: Any = (0, 1),  # the two features to draw
 ) -> p9.ggplot:
     "Differences from the worse item to the better, with level lines and support vectors."
-    places, labels = _axes(pairs := as_pairs(pairs), features)
+    fit = getattr(fit, "model_", fit)
+    places, labels = _axes(pairs := _as_trained(fit, pairs), features)
     if fit.scaled.rows.max() >= len(pairs):
         raise ValueError("pairs must be those that the model was fitted to")
     gaps = (pairs.Xip - pairs.Xi)[:, places] * np.where(pairs.yi < 0, -1, 1)[:, None]
@@ -136,14 +154,14 @@ def plot_differences(
         + house_style(6, 4)
     )
 
-# %% ../../nbs/plots/comparisons.ipynb #5654d733
+# %% ../../nbs/plots/comparisons.ipynb #9ab3787f
 def plot_roc(
     models: Any,  # a fitted model, or a dict of named ones
     pairs: Any,  # held-out `Pairs`
 ) -> p9.ggplot:
     "Each model's ROC curve, with its area in the legend."
     pairs, curves = as_pairs(pairs), []
-    for name, model in by_label(models, "model").items():
+    for name, model in _rankers(models).items():
         gains = model.rank_difference(pairs)
         curves.append(roc_curve(pairs.yi, gains).assign(AUC=f"{name}: {auc(pairs.yi, gains):.3f}"))
     return (

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot_history', 'plot_pool', 'plot_regrets']
 
-# %% ../../nbs/plots/training.ipynb #6ab2801c
+# %% ../../nbs/plots/training.ipynb #b14e9532
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,15 @@ import pandas as pd
 import plotnine as p9
 
 from ..core.arrays import as_choice, as_finite
+from ..core.tables import as_frame, is_table
 from .style import by_label, house_style
 
-# %% ../../nbs/plots/training.ipynb #5180a330
+# %% ../../nbs/plots/training.ipynb #5b23081a
 def _histories(runs: Any) -> pd.DataFrame:
     tables = {name: getattr(run, "history", run) for name, run in by_label(runs, "fit").items()}
-    return pd.concat([table.assign(method=name) for name, table in tables.items()])
+    return pd.concat(
+        [as_frame(table, "runs").assign(method=name) for name, table in tables.items()]
+    )
 
 
 def plot_history(
@@ -27,6 +30,8 @@ def plot_history(
 ) -> p9.ggplot:
     "The validation score as training goes on."
     history, x = _histories(runs), as_choice(x, "x", ("epoch", "seconds", "solver_calls"))
+    if {"regret", "mismatch"} <= set(history):
+        raise ValueError("some runs were validated on regret and some on mismatch; plot them apart")
     score = "regret" if "regret" in history else "mismatch"
     return (
         p9.ggplot(history.dropna(subset=score), p9.aes(x, score, color="method", linetype="method"))
@@ -52,11 +57,14 @@ def plot_pool(
         + house_style(7.5, 3)
     )
 
-# %% ../../nbs/plots/training.ipynb #795c0b03
+# %% ../../nbs/plots/training.ipynb #8de572de
 def plot_regrets(
     regrets: Any,  # from `regret(..., reduction="none")`, or a dict of them
 ) -> p9.ggplot:
     "The share of instances whose regret is at most each value."
+    regrets = dict(as_frame(regrets, "regrets").items()) if is_table(regrets) else regrets
+    if any(np.ndim(values) != 1 for values in by_label(regrets, "model").values()):
+        raise ValueError("regrets must hold one number for each instance; use reduction='none'")
     tables = [
         pd.DataFrame({"method": name, "regret": np.sort(as_finite(values, "regrets"))})
         for name, values in by_label(regrets, "model").items()

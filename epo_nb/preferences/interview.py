@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['varied_solutions', 'Question', 'Interview']
 
-# %% ../../nbs/preferences/interview.ipynb #8a78db48
+# %% ../../nbs/preferences/interview.ipynb #d14ed3ce
 import warnings
 from typing import Any, NamedTuple, Self
 
@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 
 from ..compare.pairs import Pairs, as_labels
-from ..core.arrays import Array, as_count, as_number, as_rows
+from ..core.arrays import Array, as_count, as_number
 from ..core.blas import one_blas_thread
 from ..core.files import PathLike, read_file, write_file
 from ..data.evidence import describe_problem, require_problem
 from ..pool import SolutionPool
-from .criteria import Criteria
+from .criteria import Criteria, as_solutions
 from .learning import Preference, best_under, learn, on_criteria
 from .questions import most_informative
 from ..solvers.base import SolveError, Solver
@@ -94,7 +94,7 @@ class _Answers:
         details = {"problem": describe_problem(self.solver), "names": names}
         write_file(path, "interview", arrays, details | {"seed": self.seed, "C": self.C})
 
-# %% ../../nbs/preferences/interview.ipynb #07afb5d3
+# %% ../../nbs/preferences/interview.ipynb #50f0a9c0
 class Interview(_Answers):
     "Learns a judge's objective, one comparison at a time."
 
@@ -111,7 +111,7 @@ class Interview(_Answers):
         self.criteria, self.C = Criteria(self.solver, criteria), as_number(C, "C", 0, strict=True)
         if np.isscalar(pool):
             pool = varied_solutions(self.solver, self.criteria, as_count(pool, "pool", 2), seed)
-        members = as_rows(getattr(pool, "solutions", pool), (self.solver.width,), "pool")
+        members = as_solutions(self.solver, pool, "pool")
         self.pool, self.answers = SolutionPool(members), []
         if len(self.pool) < 2:
             raise ValueError("the pool has only one distinct solution, so there is nothing to ask")
@@ -140,8 +140,8 @@ class Interview(_Answers):
     ) -> None:
         "Record an answer."
         label = int(as_labels([answer], "answer", 1)[0])
-        pair = as_rows(
-            self.ask() if question is None else question, (self.solver.width,), "question", 2
+        pair = as_solutions(
+            self.solver, self.ask() if question is None else question, "question", 2
         )
         self.answers.append((Question(*pair.astype(float)), label))
 

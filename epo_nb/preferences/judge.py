@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ['SimulatedJudge']
 
-# %% ../../nbs/preferences/judge.ipynb #5b85e9db
+# %% ../../nbs/preferences/judge.ipynb #d9a84ec6
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import as_number, as_rows
+from ..core.tables import by_name
+from .criteria import as_solutions
 from ..solvers.base import as_queries
 from ..solvers.foreign import as_solver
 
-# %% ../../nbs/preferences/judge.ipynb #df9926da
+# %% ../../nbs/preferences/judge.ipynb #8b18f38b
 class SimulatedJudge:
     "Answers questions from hidden costs, when called as `judge(question)`."
 
@@ -28,10 +30,10 @@ class SimulatedJudge:
         seed: int = 0,  # fixes the noise
     ) -> None:
         solver, self.rng = as_solver(solver), np.random.default_rng(seed)
-        hidden = as_rows([costs], solver.cost_shape, "costs")
+        hidden = as_rows([by_name(costs, solver.cost_names, "costs")], solver.cost_shape, "costs")
         self.query = as_queries(solver, hidden)[0]
         self.best = solver.sign * solver.solve(hidden)[1][0]
-        values = as_rows(getattr(pool, "solutions", pool), (solver.width,), "pool") @ self.query
+        values = as_solutions(solver, pool, "pool") @ self.query
         gains, self.typical = np.subtract(*self.rng.choice(values, (2, 5000))), values.mean()
         self.noise = as_number(noise, "noise", 0) * gains.std()
         perceived = abs(self.rng.normal(gains, self.noise))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Preference', 'best_under', 'on_criteria', 'learn', 'learn_costs']
 
-# %% ../../nbs/preferences/learning.ipynb #812553cf
+# %% ../../nbs/preferences/learning.ipynb #2b29c872
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,8 +16,8 @@ from ..compare.fitted import CompareFit
 from ..compare.kernels import vanilladot
 from ..compare.pairs import Pairs, as_pairs
 from ..compare.soft import softCompareQP
-from ..core.arrays import Array, as_rows
-from .criteria import Criteria
+from ..core.arrays import Array
+from .criteria import Criteria, as_solutions
 from ..solvers.base import Solver, solve_queries
 from ..solvers.foreign import as_solver
 
@@ -32,7 +32,7 @@ class Preference:
     costs: Array | None = field(repr=False)  # for `solver.solve`; None if nonlinear
     fit: CompareFit | None = field(repr=False)  # the model on the criteria; None before any non-tie
 
-# %% ../../nbs/preferences/learning.ipynb #5183912d
+# %% ../../nbs/preferences/learning.ipynb #3aef170a
 def best_under(
     solver: Solver, criteria: Criteria, weight: Array, known: Array, fit: CompareFit | None
 ) -> Preference:
@@ -64,9 +64,7 @@ def learn(
     fit, known = on_criteria(criteria, pairs, **options), np.vstack([pairs.Xi, pairs.Xip])
     linear = isinstance(fit.kernel, vanilladot)
     if pool is not None and (solver.nonnegative or not linear):
-        known = np.vstack(
-            [known, as_rows(getattr(pool, "solutions", pool), (solver.width,), "pool")]
-        )
+        known = np.vstack([known, as_solutions(solver, pool, "pool")])
     if linear:
         return best_under(solver, criteria, fit.weight, known, fit)
     return Preference(

@@ -17,21 +17,25 @@ from ..core.files import digest
 from .base import SolveError
 from .engine import Limits
 
-# %% ../../nbs/solvers/conic.ipynb #5f0690a5
+# %% ../../nbs/solvers/conic.ipynb #0d87956f
 @dataclass(eq=False)
 class Cones:
-    "The constraints b − Ax ∈ K."
+    "The constraints b − Ax ∈ K, and the quadratic costs."
 
     A: sparse.csc_array
     b: Array
     sizes: dict[str, Any]  # z: zero, l: linear, q: second-order, s: PSD, ep: exponential, p: power
 
-    def fingerprint(self) -> str:
-        "A digest of the constraints."
-        A = self.A
-        return digest(A.data, A.indices.astype(int), A.indptr.astype(int), self.b, self.sizes)
+    Q: sparse.csc_array  # symmetric, and often zero
 
-# %% ../../nbs/solvers/conic.ipynb #f70a3fc3
+    def fingerprint(self) -> str:
+        "A digest of the constraints and of Q."
+        matrices = [
+            part for M in (self.A, self.Q) for part in (M.data, *np.array(M.nonzero(), int))
+        ]
+        return digest(*matrices, self.b, self.sizes)
+
+# %% ../../nbs/solvers/conic.ipynb #252858a6
 class ClarabelEngine:
     "Cones in Clarabel."
 
@@ -55,20 +59,17 @@ class ClarabelEngine:
         # An answer that falls short of the usual 1e-8 is still taken within 1e-6.
         settings.reduced_tol_feas = settings.reduced_tol_gap_abs = 1e-6
         settings.reduced_tol_gap_rel = 1e-6
-        self.build = clarabel.DefaultSolver
-        self.no_quadratic = sparse.csc_array(2 * region.A.shape[1:])
+        self.build, self.Q = clarabel.DefaultSolver, sparse.triu(region.Q, format="csc")
         self.rest = sparse.csc_array(region.A[order]), region.b[order], cones, settings
 
-    def minimize(
-        self, cost: Array, offset: float = 0.0, start: Array | None = None
-    ) -> tuple[Array, float]:
-        result = self.build(self.no_quadratic, cost, *self.rest).solve()
+    def minimize(self, cost: Array, weight: float = 0.0) -> tuple[Array, float]:
+        result = self.build(weight * self.Q if self.Q.nnz else self.Q, cost, *self.rest).solve()
         if (status := str(result.status).removeprefix("Almost")) != "Solved":
             plain = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
             raise SolveError((plain | {"MaxTime": "time limit reached"}).get(status, status))
         return np.array(result.x), 0.0
 
-# %% ../../nbs/solvers/conic.ipynb #a284fd10
+# %% ../../nbs/solvers/conic.ipynb #e88409bd
 class ScsEngine:
     "Cones in SCS."
 
@@ -77,16 +78,15 @@ class ScsEngine:
         self.settings = {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iters": 2000, "verbose": False}
         self.settings["time_limit_secs"] = limits.time_limit or 0.0
 
-    def minimize(
-        self, cost: Array, offset: float = 0.0, start: Array | None = None
-    ) -> tuple[Array, float]:
+    def minimize(self, cost: Array, weight: float = 0.0) -> tuple[Array, float]:
         import scs
 
         if len(self.region.b):
             data = {"A": self.region.A, "b": self.region.b, "c": cost}
+            data |= {"P": weight * self.second.Q} if self.second.Q.nnz else {}
             result = scs.SCS(data, self.region.sizes, **self.settings).solve()
             if result["info"]["status_val"] == scs.SIGINT:
                 raise KeyboardInterrupt
             if result["info"]["status_val"] == scs.SOLVED:
                 return result["x"], 0.0
-        return self.second.minimize(cost)
+        return self.second.minimize(cost, weight)

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['from_cvxpy']
 
-# %% ../../nbs/solvers/cvxpy_model.ipynb #4bf99d69
+# %% ../../nbs/solvers/cvxpy_model.ipynb #00f815b1
 import math
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .base import Solver
+from .base import SolveError, Solver
 from .conic import Cones
 from .engine import Limits
 from .polyhedron import Polyhedron
@@ -46,7 +46,7 @@ def _restated(problem: Any, costs: list[Any], nonneg: bool) -> tuple[Any, Any, A
     )
     return cp.Problem(objective, [c.tree_copy(swaps) for c in problem.constraints]), flat, probe
 
-# %% ../../nbs/solvers/cvxpy_model.ipynb #e74bc167
+# %% ../../nbs/solvers/cvxpy_model.ipynb #dcd21033
 def _polyhedron(data: dict[str, Any]) -> Polyhedron:
     n = len(data["c"])
     nothing, binary = (sparse.csr_array((0, n)), np.empty(0)), data["bool_vars_idx"]
@@ -61,7 +61,7 @@ def _polyhedron(data: dict[str, Any]) -> Polyhedron:
     return Polyhedron(sparse.vstack([A, G]), floors, ceilings, lower, upper, integer)
 
 
-def _canonical(problem: Any, backend: str | None) -> tuple[Polyhedron | Cones, Any]:
+def _canonical(problem: Any, backend: str | None, nonneg: bool) -> tuple[Polyhedron | Cones, Any]:
     "The constraints, and cvxpy's program with its parameters still open."
     import cvxpy as cp
 
@@ -76,10 +76,19 @@ def _canonical(problem: Any, backend: str | None) -> tuple[Polyhedron | Cones, A
             "integer variables need a linear problem and backend 'highs' or 'gurobi'. Make the "
             "convex terms piecewise linear (abs, pos, max), or wrap a solver with from_function"
         )
-    data = problem.get_problem_data(cp.SCS, solver_opts={"use_quad_obj": False})[0]
-    dims = data["dims"]
+    data = problem.get_problem_data(cp.SCS, solver_opts={"use_quad_obj": not nonneg})[0]
+    # A cost that multiplies a square would end up in Q, so such a model is all cones.
+    dims, Q = data["dims"], sparse.csc_array(data.get("P", 2 * data["c"].shape))
     sizes = dict(z=dims.zero, l=dims.nonneg, q=dims.soc, s=dims.psd, ep=dims.exp, p=dims.p3d)
-    return Cones(sparse.csc_array(data["A"]), data["b"], sizes), data["param_prob"]
+    return Cones(sparse.csc_array(data["A"]), data["b"], sizes, Q), data["param_prob"]
+
+
+def _needs_sign(solver: Solver) -> bool:
+    try:
+        solver.solve(-np.ones(solver.num_cost))
+    except SolveError as error:
+        return "unbounded" in error.status
+    return False
 
 
 def _checked_costs(problem: Any, cost: Any) -> list[Any]:
@@ -100,7 +109,7 @@ def _checked_costs(problem: Any, cost: Any) -> list[Any]:
             raise ValueError(f"the cost {parameter.name()} is not in the objective")
     return costs
 
-# %% ../../nbs/solvers/cvxpy_model.ipynb #3b01978f
+# %% ../../nbs/solvers/cvxpy_model.ipynb #e7f89274
 def from_cvxpy(
     problem: Any,  # a cvxpy `Problem`
     cost: Any,  # the `Parameter` to predict, or a list, whose entries are then joined row by row
@@ -114,9 +123,11 @@ def from_cvxpy(
     restated, flat, probe = _restated(problem, costs, nonneg=False)
     if nonneg := not restated.is_dpp() and all(c.is_nonneg() for c in costs):
         restated, flat, probe = _restated(problem, costs, nonneg=True)
+    if not restated.is_dcp() and not problem.is_dcp():
+        raise ValueError("the problem is not convex by cvxpy's DCP rules, so it cannot be solved")
     if not restated.is_dpp():
         raise ValueError(f"the problem does not follow cvxpy's DPP rules. {_SUPPORTED}")
-    region, canonical = _canonical(restated, backend)
+    region, canonical = _canonical(restated, backend, nonneg)
 
     def columns(tensor: Any, parameter: Any) -> Any:
         first = canonical.param_id_to_col[parameter.id]
@@ -135,5 +146,5 @@ def from_cvxpy(
         named[name], first = (places[:, first : first + x.size].T, x.shape), first + x.size
     shape = costs[0].shape if len(costs) == 1 and costs[0].shape else (math.prod(flat.shape),)
     solver = Program(region, M, named, shape, sense, backend, Limits(gap, time_limit))
-    solver.nonnegative = nonneg
+    solver.nonnegative = nonneg or (all(c.is_nonneg() for c in costs) and _needs_sign(solver))
     return solver

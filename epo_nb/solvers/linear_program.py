@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LinearProgram']
 
-# %% ../../nbs/solvers/linear_program.ipynb #ff1f2853
+# %% ../../nbs/solvers/linear_program.ipynb #b2e9334d
 import os
 from fnmatch import fnmatchcase
 from typing import Any, Self
@@ -16,11 +16,12 @@ from scipy import sparse
 
 from ..core.arrays import Array, as_array, as_finite
 from ..core.files import PathLike
+from ..core.tables import as_frame, by_name, is_table
 from .engine import Limits
 from .polyhedron import Polyhedron
 from .program import Program
 
-# %% ../../nbs/solvers/linear_program.ipynb #89a1b3ad
+# %% ../../nbs/solvers/linear_program.ipynb #1c4c0d4a
 def _constraints(A: Any, b: Any, kind: str) -> tuple[sparse.csr_array, Array]:
     if A is None or b is None:
         raise ValueError(f"A_{kind} and b_{kind} must be given together")
@@ -58,6 +59,15 @@ def _region(given: dict[str, Any], bounds: Any, integrality: Any, c: Any) -> Pol
     return Polyhedron(sparse.vstack([A_ub, A_eq]), floors, ceilings, lower, upper, integer)
 
 
+def _by_position(count: int, predicted: Any) -> Array:
+    try:
+        return np.atleast_1d(np.arange(count)[... if predicted is None else np.asarray(predicted)])
+    except IndexError:
+        raise ValueError(
+            f"predicted is {predicted!r}; expected positions below {count}, or a mask"
+        ) from None
+
+
 def _solution_map(known: Array, chosen: Array) -> sparse.csr_array:
     "Rows that pick the chosen variables, then the others' costs and the constant."
     if not len(chosen) or len(set(chosen)) < len(chosen):
@@ -93,7 +103,7 @@ def _by_name(names: list[str], wanted: Any) -> Array:
         chosen += [number[name] for name in found]
     return np.array(chosen, int)
 
-# %% ../../nbs/solvers/linear_program.ipynb #fc4c015f
+# %% ../../nbs/solvers/linear_program.ipynb #8fecbe35
 class LinearProgram(Program):
     "A linear or mixed-integer program."
 
@@ -117,14 +127,16 @@ class LinearProgram(Program):
             raise ValueError(
                 "c holds the costs of the variables not in predicted; pass both or none"
             )
+        names = next((list(as_frame(A, "A_ub or A_eq")) for A in (A_ub, A_eq) if is_table(A)), None)
+        A_eq, c = by_name(A_eq, names, "A_eq"), by_name(c, names, "c")
         region = _region({"ub": (A_ub, b_ub), "eq": (A_eq, b_eq)}, bounds, integrality, c)
         n = len(region.lower)
-        chosen = np.atleast_1d(
-            np.arange(n)[slice(None) if predicted is None else np.asarray(predicted)]
-        )
+        chosen = _by_position(n, predicted)
         known = np.append(np.zeros(n) if c is None else as_finite(c, "c"), 0)
         M, named = _solution_map(known, chosen), {"x": (sparse.eye_array(n, n + 1), (n,))}
         super().__init__(region, M, named, (len(chosen),), sense, backend, Limits(gap, time_limit))
+        if names and names != [*map(str, range(n))]:
+            self.cost_names = [names[k] for k in chosen]
 
     @classmethod
     def from_file(

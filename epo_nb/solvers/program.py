@@ -21,7 +21,7 @@ from .gurobi import GurobiEngine
 from .highs import LINEAR_COST_RANGE, HighsEngine
 from .polyhedron import Polyhedron
 
-# %% ../../nbs/solvers/program.ipynb #5d06a65d
+# %% ../../nbs/solvers/program.ipynb #0d5e5199
 _ENGINES: dict[type, dict[str, Any]] = {
     Polyhedron: {"highs": HighsEngine, "gurobi": GurobiEngine},
     Cones: {"scs": ScsEngine, "clarabel": ClarabelEngine},
@@ -42,7 +42,8 @@ class Program(Solver):
         limits: Limits,
     ) -> None:
         M, engines = sparse.csr_array(solution_map), _ENGINES[type(region)]
-        super().__init__(cost_shape, sense, known_costs=bool(M[[-1]].count_nonzero()))
+        self._curvature = abs(region.Q).max() if isinstance(region, Cones) else 0.0
+        super().__init__(cost_shape, sense, bool(M[[-1]].count_nonzero() or self._curvature))
         self.backend = as_choice(backend or next(iter(engines)), "backend", engines)
         self.region, self.named, self.limits, self._live = region, named, limits, PerThread()
         self._map, self._transposed = M[: self.width], M[: self.width].T.tocsr()
@@ -54,10 +55,11 @@ class Program(Solver):
     def _points(self, queries: Array, starts: Any = None) -> tuple[Array, Array]:
         "For each query, the optimal (x, 1) and its gap."
         costs = np.ascontiguousarray((self._transposed @ queries.T).T)
-        offsets, costs[:, -1] = costs[:, -1].copy(), 0
+        offsets, weights = costs[:, -1].copy(), abs(queries[:, -1])
+        costs[:, -1] = weights * self._curvature  # so that Q counts in the rescaling
         sizes = abs(costs).max(axis=1)
         rescale(costs, *self._engine_range)
-        offsets *= abs(costs).max(axis=1) / np.where(sizes > 0, sizes, 1)
+        factors = np.divide(abs(costs).max(axis=1), sizes, np.ones(len(sizes)), where=sizes > 0)
         points, gaps, live = np.ones(costs.shape), np.zeros(len(costs)), self._live
         for row, cost in enumerate(costs[:, :-1]):
             with in_row(row):
@@ -65,19 +67,27 @@ class Program(Solver):
                     live.engine = _ENGINES[type(self.region)][self.backend](
                         self.region, self.limits
                     )
-                start = None if starts is None else starts[row]
-                points[row, :-1], gaps[row] = live.engine.minimize(cost, offsets[row], start)
+                if isinstance(self.region, Cones):
+                    answer = live.engine.minimize(cost, factors[row] * weights[row])
+                else:
+                    start = None if starts is None else starts[row]
+                    answer = live.engine.minimize(cost, factors[row] * offsets[row], start)
+                points[row, :-1], gaps[row] = answer
         return points, gaps
 
+    def _solved(self, points: Array, gaps: Array) -> Solved:
+        solutions, x = (self._map @ points.T).T, points[:, :-1]
+        if isinstance(self.region, Cones) and self._curvature:
+            solutions[:, -1] += self.sign / 2 * np.array([row @ (self.region.Q @ row) for row in x])
+        return Solved(solutions, gaps)
+
     def minimize(self, queries: Array) -> Solved:
-        points, gaps = self._points(queries)
-        return Solved((self._map @ points.T).T, gaps)
+        return self._solved(*self._points(queries))
 
     def minimize_from(self, queries: Array, hints: Array) -> Solved:
         # Where w is x itself this recovers x. The engine ignores a start that is not feasible.
         d = self.num_cost
-        points, gaps = self._points(queries, hints[:, :d] @ self._map[:d, :-1])
-        return Solved((self._map @ points.T).T, gaps)
+        return self._solved(*self._points(queries, hints[:, :d] @ self._map[:d, :-1]))
 
     def variables(self, queries: Array) -> dict[str, Array]:
         points = self._points(queries)[0]

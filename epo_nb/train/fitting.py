@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit']
 
-# %% ../../nbs/train/fitting.ipynb #1d9e89c8
+# %% ../../nbs/train/fitting.ipynb #5faacf87
 import copy
 import math
 from collections.abc import Callable
@@ -16,7 +16,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from ..core.arrays import as_choice, as_count, as_number
+from ..core.arrays import as_count, as_number
 from ..core.files import PathLike, digest
 from ..core.workers import Workers, as_workers
 from ..data.accepting import as_dataset, require_same_problem
@@ -24,7 +24,7 @@ from ..data.dataset import DecisionDataset
 from ..func.oracle import Oracle
 from .least_squares import only_layer, set_least_squares
 from .objective import Objective
-from .predictor import Predictor, learn_units
+from .predictor import Predictor, first_outputs, learn_units
 from .recipe import SoftContrast, decision_contrast, relative_sizes, stand_in_costs
 from .run import Run
 from .trained import Trained
@@ -57,11 +57,10 @@ def _identity(
     shapes = [(name, tuple(t.shape)) for name, t in predictor.state_dict().items()]
     return digest(*parts, *arrays, shapes, *settings)
 
-# %% ../../nbs/train/fitting.ipynb #46225921
+# %% ../../nbs/train/fitting.ipynb #7d48e724
 def _start(run: Run, stage: str, targets: Tensor, weights: Tensor, epochs: int, lr: float) -> None:
     predictor, dataset = run.predictor, run.dataset
     if layer := only_layer(predictor.model):
-        predictor(dataset.feats[:1])  # a model of the wrong size gets its error here
         scaled = (targets - predictor.cost_center.item()) / predictor.cost_scale.item()
         set_least_squares(layer, predictor.standardized(dataset.feats), scaled, weights)
         run.note(stage)
@@ -80,15 +79,14 @@ def _default_loss(run: Run, use_costs: bool, start: Callable[..., None] | None) 
     if start and only_layer(run.predictor.model) and not dataset.solver.known_costs:
         r = relative_sizes(dataset)
         start("least squares on directions", dataset.costs / r[:, None], r)
+    # The start is the last closed form, or the best epoch of a network.
     starts = [row[run.measure] for row in run.history if row["stage"] != "decisions"]
-    judged = held_out if held_out.has_costs else dataset
-    tau = (
-        min(starts[-1:] if only_layer(run.predictor.model) else starts) * abs(judged.optima).mean()
-    )
+    score = starts[-1] if only_layer(run.predictor.model) else min(starts)
+    tau = score * abs((held_out if held_out.has_costs else dataset).optima).mean()
     floor = 1e-3 * run.predictor.cost_scale.item() * dataset.sols.abs().mean().item()
     return SoftContrast(dataset, max(float(tau), floor) or 1.0, run.seed, run.processes)
 
-# %% ../../nbs/train/fitting.ipynb #aa21e532
+# %% ../../nbs/train/fitting.ipynb #f22c9a8d
 def fit(
     predmodel: nn.Module,  # from features to costs; it is copied, and stays as it is
     dataset: Any,  # a `DecisionDataset`, with costs or with decisions alone
@@ -111,17 +109,16 @@ def fit(
     (dataset, held_out) = _split(dataset, validation, seed)
     patience = as_count(patience, "patience")
     use_costs, steps = use_costs and dataset.has_costs, math.ceil(len(dataset) / batch_size)
-    if two_stage := isinstance(loss, str) and as_choice(loss, "loss", ["mse"]):
-        if not use_costs:
-            raise ValueError(
-                "loss='mse' needs true costs; leave loss unset to learn from decisions"
-            )
+    if (two_stage := isinstance(loss, str) and loss == "mse") and not use_costs:
+        raise ValueError("loss='mse' needs true costs; leave loss unset to learn from decisions")
     objective = None if loss is None or two_stage else Objective(loss, dataset, use_costs, seed)
     shape = dataset.feats.shape[1:]
     targets = dataset.costs if use_costs else stand_in_costs(dataset)
     predictor = Predictor(predmodel, dataset.solver, shape, dataset.columns, dataset.cost_names)
     if standardize:
         learn_units(predictor, dataset.feats, targets)
+    else:
+        first_outputs(predictor, dataset.feats)
     layer = only_layer(predictor.model)
     usual = 0.02 * min(1, math.sqrt(8 / layer.in_features)) if layer else 0.003
     rate = usual if lr is None else as_number(lr, "lr", 0, strict=True)

@@ -17,7 +17,7 @@ from ..data.dataset import DecisionDataset
 from ..func.base import DecisionLayer, DecisionLoss, to_queries
 from ..func.oracle import dot
 
-# %% ../../nbs/train/objective.ipynb #820b6c17
+# %% ../../nbs/train/objective.ipynb #78a3f7c3
 _PLACES = {"true_cost": 0, "c": 0, "target": 0, "true_sol": 1, "w": 1, "true_obj": 2, "z": 2}
 
 
@@ -26,7 +26,7 @@ def _labels_of(loss: Any) -> dict[str, bool]:
     if isinstance(loss, DecisionLoss):
         return loss.labels
     if not callable(loss):
-        raise TypeError(f"loss is {loss!r}; expected 'mse', a loss, its class, or a function")
+        raise TypeError(f"loss is {loss!r}; expected 'mse', or a loss such as func.SPOPlus")
     _, *rest = inspect.signature(getattr(loss, "forward", loss)).parameters.values()
     labels = {
         p.name: p.default is p.empty for p in rest if p.default is p.empty or p.name in _PLACES
@@ -42,6 +42,8 @@ class Objective:
     def __init__(self, loss: Any, dataset: DecisionDataset, use_costs: bool, seed: int) -> None:
         if isinstance(loss, type) and issubclass(loss, DecisionLoss):
             loss = loss(dataset.solver, dataset=dataset, seed=seed)
+        elif isinstance(loss, type):
+            loss = loss()
         if isinstance(loss, DecisionLoss):
             require_same_problem(dataset, loss.solver)
         self.loss, self.use_costs, labels = loss, use_costs, _labels_of(loss)
@@ -53,6 +55,8 @@ class Objective:
 
     def __call__(self, pred: Tensor, *labels: Tensor) -> Tensor:
         value: Tensor = self.loss(pred, **{name: labels[_PLACES[name]] for name in self.names})
+        if not isinstance(value, Tensor):
+            raise TypeError(f"loss returned {type(value).__name__}; expected a tensor")
         if isinstance(self.loss, DecisionLayer):
             solver, (c, w) = self.loss.solver, (label.to(value) for label in labels[:2])
             apart = (value - w)[:, : solver.num_cost]

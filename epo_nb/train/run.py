@@ -80,7 +80,7 @@ class _Record:
                 self.checkpoint, "training checkpoint", states | {"best": self.best}, details
             )
 
-# %% ../../nbs/train/run.ipynb #def163a1
+# %% ../../nbs/train/run.ipynb #f7de286e
 @dataclass
 class Run(_Record):
     "Trains one predictor."
@@ -148,6 +148,8 @@ class Run(_Record):
             value.backward()  # type: ignore[no-untyped-call]
             optimizer.step()
             total += value.item()
+            if not math.isfinite(total):
+                raise ValueError(f"the loss is {total}; check its formula, or lower lr")
         return total / count
 
 # %% ../../nbs/train/run.ipynb #fdb311d8

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Trained']
 
-# %% ../../nbs/train/trained.ipynb #4179f586
+# %% ../../nbs/train/trained.ipynb #3a2928c7
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -15,7 +15,8 @@ from torch import nn
 
 from ..core.arrays import Array
 from ..core.files import PathLike
-from ..core.tables import Columns, match_features
+from ..core.tables import Columns, as_frame, match_features
+from ..data.accepting import require_same_costs
 from ..data.evidence import describe_problem
 from ..metrics import run_model
 from ..solvers.base import Solver
@@ -23,7 +24,7 @@ from ..solvers.foreign import as_solver
 from .checkpoint import read_states, write_states
 from .predictor import Predictor
 
-# %% ../../nbs/train/trained.ipynb #b2a026b8
+# %% ../../nbs/train/trained.ipynb #db51cef0
 @dataclass(eq=False)
 class Trained:
     "A cost predictor and the problem that it was trained for."
@@ -38,8 +39,13 @@ class Trained:
     ) -> Array:
         "The predicted costs."
         columns = self.predictor.feature_columns
-        labelled = bool(columns) and isinstance(feats, pd.Series) and feats.index.dtype.kind != "i"
+        names = (
+            set(as_frame(feats.to_frame().T, "feats")) if isinstance(feats, pd.Series) else set()
+        )
+        labelled = bool(columns and names & columns.levels.keys())
         x = match_features(feats.to_frame().T if labelled else feats, columns, "feats")
+        if not x.size:
+            raise ValueError("feats is empty; expected at least one instance")
         single = x.shape == self.predictor.feature_shape
         costs = run_model(self.predictor, torch.tensor((x[None] if single else x).copy()))
         return costs[0] if single or labelled else costs
@@ -75,6 +81,7 @@ class Trained:
         (states, details), solver = read_states(path, "trained predictor"), as_solver(solver)
         if details["form"] != describe_problem(solver)["form"]:
             raise ValueError(f"{path} was trained for a problem of another size or sense")
+        require_same_costs(details["cost_names"], solver.cost_names)
         columns = Columns(details["columns"]) if details["columns"] else None
         predictor = Predictor(predmodel, solver, details["shape"], columns, details["cost_names"])
         predictor.load_state_dict(states["predictor"])
