@@ -63,6 +63,7 @@ website:
           - train/predictor.ipynb
           - train/least_squares.ipynb
           - train/objective.ipynb
+          - train/stages.ipynb
           - train/run.ipynb
           - integrations/index.ipynb
           - integrations/scoring.ipynb

@@ -69,13 +69,20 @@ class ClarabelEngine:
             raise SolveError((plain | {"MaxTime": "time limit reached"}).get(status, status))
         return np.array(result.x), 0.0
 
-# %% ../../nbs/solvers/conic.ipynb #e88409bd
+# %% ../../nbs/solvers/conic.ipynb #c74f907f
 class ScsEngine:
     "Cones in SCS."
 
     def __init__(self, region: Cones, limits: Limits) -> None:
         self.region, self.second = region, ClarabelEngine(region, limits)
-        self.settings = {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iters": 2000, "verbose": False}
+        self.settings: dict[str, Any] = {
+            "eps_abs": 1e-8,
+            "eps_rel": 1e-8,
+            "max_iters": 2000,
+            "verbose": False,
+        }
+        # On small models the default MKL factorisation and starting scale are over twice as slow.
+        self.settings |= {"linear_solver": "qdldl", "scale": 1.0}
         self.settings["time_limit_secs"] = limits.time_limit or 0.0
 
     def minimize(self, cost: Array, weight: float = 0.0) -> tuple[Array, float]:

@@ -5,31 +5,29 @@
 # %% auto #0
 __all__ = ['fit']
 
-# %% ../../nbs/train/fitting.ipynb #5faacf87
-import copy
+# %% ../../nbs/train/fitting.ipynb #203477d4
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ..core.arrays import as_count, as_number
-from ..core.files import PathLike, digest
+from ..core.files import PathLike
 from ..core.workers import Workers, as_workers
 from ..data.accepting import as_dataset, require_same_problem
 from ..data.dataset import DecisionDataset
-from ..func.oracle import Oracle
-from .least_squares import only_layer, set_least_squares
+from .checkpoint import run_identity
+from .least_squares import only_layer
 from .objective import Objective
 from .predictor import Predictor, first_outputs, learn_units
-from .recipe import SoftContrast, decision_contrast, relative_sizes, stand_in_costs
+from .recipe import stand_in_costs
 from .run import Run
+from .stages import start, train_on_decisions
 from .trained import Trained
 
-# %% ../../nbs/train/fitting.ipynb #b090ec18
+# %% ../../nbs/train/fitting.ipynb #6287200a
 def _split(dataset: Any, validation: Any, seed: int) -> tuple[DecisionDataset, DecisionDataset]:
     dataset = as_dataset(dataset)
     if validation is not None:
@@ -42,61 +40,26 @@ def _split(dataset: Any, validation: Any, seed: int) -> tuple[DecisionDataset, D
     return dataset.take(order[cut:]), dataset.take(order[:cut])
 
 
-def _identity(
-    predictor: Predictor, loss: Any, datasets: list[DecisionDataset], *settings: Any
-) -> str:
-    "A digest of all that decides how a run goes, but for the starting weights."
-    parts = [getattr(loss, "__name__", type(loss).__name__), loss if isinstance(loss, str) else ""]
-    if isinstance(loss, Oracle):
-        knobs = vars(loss) | vars(getattr(loss, "noise", loss))
-        moving = {"training", "processes", "shares_pool", "_united"}
-        parts += [
-            (k, v) for k, v in knobs.items() if isinstance(v, int | float | str) and k not in moving
-        ]
-    arrays = [t.numpy() for d in datasets for t in (d.feats, d.costs, d.sols)]
-    shapes = [(name, tuple(t.shape)) for name, t in predictor.state_dict().items()]
-    return digest(*parts, *arrays, shapes, *settings)
+def _schedule(predmodel: nn.Module, steps: int, epochs: Any, lr: Any) -> tuple[int, float]:
+    layer = only_layer(predmodel)
+    usual_lr = 0.035 * min(1, math.sqrt(8 / layer.in_features)) if layer else 0.003
+    usual_epochs = max(15, min(100, (135 if layer else 600) // steps))
+    return (
+        usual_epochs if epochs is None else as_count(epochs, "epochs"),
+        usual_lr if lr is None else as_number(lr, "lr", 0, strict=True),
+    )
 
-# %% ../../nbs/train/fitting.ipynb #7d48e724
-def _start(run: Run, stage: str, targets: Tensor, weights: Tensor, epochs: int, lr: float) -> None:
-    predictor, dataset = run.predictor, run.dataset
-    if layer := only_layer(predictor.model):
-        scaled = (targets - predictor.cost_center.item()) / predictor.cost_scale.item()
-        set_least_squares(layer, predictor.standardized(dataset.feats), scaled, weights)
-        run.note(stage)
-        return
-    run.dataset, scale = copy.copy(dataset), predictor.cost_scale
-    run.dataset.costs = targets
-    squares = Objective(lambda pred, c: ((pred - c) / scale).square(), dataset, True, run.seed)
-    run.train(stage, squares, epochs, lr)
-    run.dataset = dataset
-
-
-def _default_loss(run: Run, use_costs: bool, start: Callable[..., None] | None) -> Any:
-    dataset, held_out = run.dataset, run.validation
-    if not use_costs:
-        return decision_contrast(dataset, run.seed, run.processes)
-    if start and only_layer(run.predictor.model) and not dataset.solver.known_costs:
-        r = relative_sizes(dataset)
-        start("least squares on directions", dataset.costs / r[:, None], r)
-    # The start is the last closed form, or the best epoch of a network.
-    starts = [row[run.measure] for row in run.history if row["stage"] != "decisions"]
-    score = starts[-1] if only_layer(run.predictor.model) else min(starts)
-    tau = score * abs((held_out if held_out.has_costs else dataset).optima).mean()
-    floor = 1e-3 * run.predictor.cost_scale.item() * dataset.sols.abs().mean().item()
-    return SoftContrast(dataset, max(float(tau), floor) or 1.0, run.seed, run.processes)
-
-# %% ../../nbs/train/fitting.ipynb #f22c9a8d
+# %% ../../nbs/train/fitting.ipynb #4699ae98
 def fit(
     predmodel: nn.Module,  # from features to costs; it is copied, and stays as it is
     dataset: Any,  # a `DecisionDataset`, with costs or with decisions alone
     loss: Any = None,  # see the table above
     *,
     validation: Any = None,  # held-out instances; by default a random fifth of `dataset`
-    epochs: int | None = None,  # of each stage; by default 20, or more if that is under 300 steps
-    lr: float | None = None,  # by default 0.02 for a small linear model, 0.003 for a network
-    batch_size: int = 32,  # instances in a step
-    patience: int = 8,  # validations without improvement after which a stage ends
+    epochs: int | None = None,  # of each stage; by default 15, or up to 100 where epochs are short
+    lr: float | None = None,  # by default 0.035 for a small linear model, 0.003 for a network
+    batch_size: int = 64,  # instances in a step
+    patience: int = 10,  # a stage ends when its best validation is more epochs ago than this
     use_costs: bool = True,  # False trains on the decisions alone, even if there are costs
     warm_start: bool = True,  # False starts from the model's own weights, not from least squares
     standardize: bool = True,  # False for a model that already works in the raw units
@@ -106,47 +69,32 @@ def fit(
 ) -> Trained:
     "Train a cost predictor on the quality of its decisions."
     seed, batch_size = as_count(seed, "seed", 0), as_count(batch_size, "batch_size")
-    (dataset, held_out) = _split(dataset, validation, seed)
-    patience = as_count(patience, "patience")
-    use_costs, steps = use_costs and dataset.has_costs, math.ceil(len(dataset) / batch_size)
-    if (two_stage := isinstance(loss, str) and loss == "mse") and not use_costs:
+    dataset, held_out = _split(dataset, validation, seed)
+    use_costs, two_stage = use_costs and dataset.has_costs, isinstance(loss, str) and loss == "mse"
+    if two_stage and not use_costs:
         raise ValueError("loss='mse' needs true costs; leave loss unset to learn from decisions")
     objective = None if loss is None or two_stage else Objective(loss, dataset, use_costs, seed)
-    shape = dataset.feats.shape[1:]
     targets = dataset.costs if use_costs else stand_in_costs(dataset)
+
+    shape = dataset.feats.shape[1:]
     predictor = Predictor(predmodel, dataset.solver, shape, dataset.columns, dataset.cost_names)
     if standardize:
         learn_units(predictor, dataset.feats, targets)
     else:
         first_outputs(predictor, dataset.feats)
-    layer = only_layer(predictor.model)
-    usual = 0.02 * min(1, math.sqrt(8 / layer.in_features)) if layer else 0.003
-    rate = usual if lr is None else as_number(lr, "lr", 0, strict=True)
-    count = max(20, min(100, 300 // steps)) if epochs is None else as_count(epochs, "epochs")
-    settings = count, rate, batch_size, patience, use_costs, warm_start, standardize, seed
-    identity = _identity(predictor, loss, [dataset, held_out], *settings) if checkpoint else ""
-    workers = as_workers(processes)
-    run = Run(
-        predictor, held_out, workers, checkpoint, identity, dataset, batch_size, patience, seed
-    )
 
-    def start(stage: str, targets: Tensor, weights: Tensor) -> None:
-        _start(run, stage, targets, weights, count, rate)
+    epochs, lr = _schedule(predmodel, math.ceil(len(dataset) / batch_size), epochs, lr)
+    settings = epochs, lr, batch_size, as_count(patience, "patience"), seed
+    run = Run(predictor, dataset, held_out, *settings, as_workers(processes))
+    if checkpoint:
+        choices = *settings, use_costs, warm_start, standardize
+        run.keep_in(checkpoint, run_identity(predictor, loss, [dataset, held_out], choices))
 
     if warm_start or two_stage:
-        start("least squares", targets, torch.ones(len(dataset)))
+        start(run, "least squares", targets)
     else:
         run.note("given weights")
     if not two_stage:
-        # The default solves so little that validating each epoch would be most of its work.
-        every = 1 if objective else min(5, count)
-        if objective is None:
-            default = _default_loss(run, use_costs, start if warm_start else None)
-            objective = Objective(default, dataset, use_costs, seed)
-        if isinstance(objective.loss, Oracle):
-            objective.loss.to(predictor.cost_scale.device).shares_pool = False
-        run.train(
-            "decisions", objective, count, rate if layer or not warm_start else rate / 3, every
-        )
+        train_on_decisions(run, objective, use_costs, warm_start)
     predictor.load_state_dict(run.best)
     return Trained(predictor.eval(), pd.DataFrame(run.history), dataset.solver)

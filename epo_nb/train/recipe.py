@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['relative_sizes', 'SoftContrast', 'stand_in_costs', 'decision_contrast']
 
-# %% ../../nbs/train/recipe.ipynb #4dc0b26b
+# %% ../../nbs/train/recipe.ipynb #844601f3
 from typing import Any
 
 import torch
@@ -13,11 +13,11 @@ from torch import Tensor
 
 from ..data.dataset import DecisionDataset
 from ..func.contrastive import CMAP
+from ..func.negatives import soft_minimum
 from ..func.oracle import Step, dot
-from ..func.ranking import chances
 from ..pool import SolutionPool
 
-# %% ../../nbs/train/recipe.ipynb #9e98365f
+# %% ../../nbs/train/recipe.ipynb #8f5bb645
 def _sizes(costs: Tensor) -> Tensor:
     return costs.double().square().sum(dim=1).sqrt()
 
@@ -54,8 +54,8 @@ class SoftContrast(CMAP):
         r = (_sizes(true_cost) / self.size).clamp(min=1e-6).to(pred)
         r = torch.ones_like(r) if self.solver.known_costs else r
         contrast = super().formula(step, pred, true_sol)
-        weights = chances(step, true_cost / r[:, None], self.temperature)
-        return r.sqrt() * (contrast + dot(pred, step.pool.average(weights.T) - true_sol))
+        _, positive = soft_minimum(step.pool, true_cost / r[:, None], self.temperature)
+        return r.sqrt() * (contrast + dot(pred, positive - true_sol))
 
 # %% ../../nbs/train/recipe.ipynb #c938ec49
 def stand_in_costs(dataset: DecisionDataset) -> Tensor:

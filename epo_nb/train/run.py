@@ -5,9 +5,11 @@
 # %% auto #0
 __all__ = ['Run']
 
-# %% ../../nbs/train/run.ipynb #97a85b23
+# %% ../../nbs/train/run.ipynb #d7f965a8
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,35 +27,45 @@ from .checkpoint import States, resume, write_states
 from .objective import Objective
 from .predictor import Predictor
 
-# %% ../../nbs/train/run.ipynb #fe1c7dde
+# %% ../../nbs/train/run.ipynb #fbc80526
+def _score(predictor: Predictor, held_out: DecisionDataset, processes: Workers) -> float:
+    if held_out.has_costs:
+        total = regret(predictor, held_out, "sum", processes=processes)
+        return float(total / (abs(held_out.optima).sum() or len(held_out)))
+    costs = run_model(predictor, features_for(held_out, predictor.feature_columns))
+    decided, d = held_out.solver.solve(costs, processes=processes)[0], held_out.solver.num_cost
+    observed = held_out.sols.numpy()[:, :d]
+    return float(np.square(decided[:, :d] - observed).sum() / (np.square(observed).sum() or 1))
+
+# %% ../../nbs/train/run.ipynb #f95f0470
 @dataclass
 class _Record:
     predictor: Predictor
+    dataset: DecisionDataset
     validation: DecisionDataset
-    processes: Workers
-    checkpoint: PathLike | None
-    identity: str
+    epochs: int
+    lr: float
+    batch_size: int = 64
+    patience: int = 10
+    seed: int = 0
+    processes: Workers = 1
 
     def __post_init__(self) -> None:
-        self.saved, self.history = resume(self.checkpoint, self.identity)
-        self.best = self.saved.get("best", {})
+        self.history: list[dict[str, Any]] = []
+        self.best: dict[str, Tensor] = {}
+        self.checkpoint: PathLike | None = None
         self.measure = "regret" if self.validation.has_costs else "mismatch"
-        self.began = time.perf_counter() - self._so_far("seconds")
+        self.began = time.perf_counter()
+
+    def keep_in(self, checkpoint: PathLike, identity: str) -> None:
+        "Write to this file after each epoch, and first take up what it holds."
+        self.checkpoint, self.identity = checkpoint, identity
+        self.saved, self.history = resume(checkpoint, identity)
+        self.best = self.saved.get("best", {})
+        self.began -= self._so_far("seconds")
 
     def _so_far(self, column: str) -> Any:
         return self.history[-1][column] if self.history else 0
-
-    def _validate(self) -> float:
-        held_out, d = self.validation, self.validation.solver.num_cost
-        if held_out.has_costs:
-            total = regret(self.predictor, held_out, "sum", processes=self.processes)
-            return float(total / (abs(held_out.optima).sum() or len(held_out)))
-        costs = run_model(self.predictor, features_for(held_out, self.predictor.feature_columns))
-        decided = held_out.solver.solve(costs, None, self.processes)[0]
-        observed = held_out.sols.numpy()
-        return float(
-            np.square(decided - observed)[:, :d].sum() / (np.square(observed[:, :d]).sum() or 1)
-        )
 
     def scores(self, stage: str | None = None) -> list[float]:
         "The validation scores so far, of one stage or of all."
@@ -68,7 +80,7 @@ class _Record:
     def _add(
         self, row: dict[str, Any], validate: bool, states: States, calls: int = 0, pool: int = 0
     ) -> None:
-        score = self._validate() if validate else math.nan
+        score = _score(self.predictor, self.validation, self.processes) if validate else math.nan
         if score < min(self.scores(), default=math.inf):
             self.best = {key: t.clone() for key, t in self.predictor.state_dict().items()}
         calls += self._so_far("solver_calls") + validate * len(self.validation)
@@ -80,68 +92,62 @@ class _Record:
                 self.checkpoint, "training checkpoint", states | {"best": self.best}, details
             )
 
-# %% ../../nbs/train/run.ipynb #f7de286e
-@dataclass
+# %% ../../nbs/train/run.ipynb #8953c269
 class Run(_Record):
     "Trains one predictor."
 
-    dataset: DecisionDataset
-    batch_size: int
-    patience: int
-    seed: int
-
     def train(
-        self, stage: str, objective: Objective, epochs: int, lr: float, every: int = 1
+        self,
+        stage: str,  # its name in the history
+        objective: Objective,
+        every: int = 1,  # epochs between validations
+        rate: float = 1,  # multiplies the learning rate
+        costs: Tensor | None = None,  # in the place of the dataset's
     ) -> None:
-        "Train from the present weights, validating each `every` epochs; end on the best so far."
-        x, *labels = (t.to(self.predictor.cost_scale.device) for t in self.dataset[:])
-        x, loss = self.predictor.standardized(x), objective.loss
-        weights = [p for p in self.predictor.parameters() if p.requires_grad]
-        optimizer = torch.optim.Adam(weights, lr, eps=1e-12, fused=True)
-        modules = {"model": self.predictor} | (
-            {"loss": loss} if isinstance(loss, nn.Module) else {}
-        )
+        "One stage of epochs, from the present weights."
+        x, c, w, z = (t.to(self.predictor.cost_scale.device) for t in self.dataset[:])
+        columns = [self.predictor.standardized(x), c if costs is None else costs.to(c), w, z]
+        weights, loss = [p for p in self.predictor.parameters() if p.requires_grad], objective.loss
+        optimizer = torch.optim.Adam(weights, eps=1e-12, fused=True)
+        modules = nn.ModuleDict({"model": self.predictor})
+        modules.update({"loss": loss} if isinstance(loss, nn.Module) else {})
         done = sum(row["stage"] == stage for row in self.history)
         if done and self.history[-1]["stage"] == stage:
             _restore(self.saved, modules, optimizer)
-        with progress_bar(epochs - done, stage) as bar:
-            for epoch in range(done, epochs):
-                scores = self.scores(stage)
-                if 0 in self.scores() or len(scores) - np.argmin(scores or [0]) > self.patience:
+        with progress_bar(self.epochs - done, stage) as bar:
+            for epoch in range(done, self.epochs):
+                if self._stalled(stage, every):
                     break
-                calls, row = getattr(loss, "solver_calls", 0), {"epoch": self._so_far("epoch") + 1}
-                with torch.random.fork_rng([x.device] if x.is_cuda else []), torch.enable_grad():
-                    _seed(x.device, self.seed, row["epoch"])
-                    for module in modules.values():
-                        module.train()
-                    rates = lr * (1 - epoch / epochs), lr * (1 - (epoch + 1) / epochs)
-                    row |= {
-                        "stage": stage,
-                        "loss": self._epoch(objective, optimizer, rates, x, labels),
-                    }
+                number, calls = self._so_far("epoch") + 1, getattr(loss, "solver_calls", 0)
+                rates = [rate * self.lr * (1 - k / self.epochs) for k in (epoch, epoch + 1)]
+                with _seeded(x.device, self.seed, number), torch.enable_grad():
+                    modules.train()
+                    mean = self._epoch(objective, optimizer, rates, columns)
+                row = {"epoch": number, "stage": stage, "loss": mean}
                 states = _states(modules, optimizer) if self.checkpoint else {}
                 spent, pool = getattr(loss, "solver_calls", 0) - calls, getattr(loss, "pool", None)
-                self._add(row, (epochs - epoch - 1) % every == 0, states, spent, len(pool or ()))
+                self._add(
+                    row, (self.epochs - epoch - 1) % every == 0, states, spent, len(pool or ())
+                )
                 bar.set_postfix({f"best {self.measure}": min(self.scores(), default=None)}, False)
                 bar.update()
         self.predictor.load_state_dict(self.best)
 
+    def _stalled(self, stage: str, every: int) -> bool:
+        scores = self.scores(stage)
+        age = every * (len(scores) - 1 - int(np.argmin(scores or [0])))
+        return age > self.patience or 0 in self.scores()
+
     def _epoch(
-        self,
-        objective: Objective,
-        optimizer: Any,
-        rates: tuple[float, float],
-        x: Tensor,
-        labels: list[Tensor],
+        self, objective: Objective, optimizer: Any, rates: list[float], columns: list[Tensor]
     ) -> float:
         # Batches of nearly equal size, so that none is a single row, which batch norm refuses.
-        order, count = torch.randperm(len(x)).to(x.device), math.ceil(len(x) / self.batch_size)
-        count, total = min(count, len(x) // min(2, self.batch_size)) or 1, 0.0
-        batches = zip(*(t[order].tensor_split(count) for t in (x, *labels)))
-        for rate, (features, *batch) in zip(
-            np.linspace(*rates, count, endpoint=False).tolist(), batches
-        ):
-            optimizer.param_groups[0]["lr"] = rate
+        rows, total = len(self.dataset), 0.0
+        count = min(math.ceil(rows / self.batch_size), rows // min(2, self.batch_size)) or 1
+        order = torch.randperm(rows).to(columns[0].device)
+        batches = zip(*(column[order].tensor_split(count) for column in columns))
+        for rate, (features, *batch) in zip(np.linspace(rates[0], rates[1], count, False), batches):
+            optimizer.param_groups[0]["lr"] = float(rate)
             value = objective(self.predictor.from_standardized(features), *batch)
             for weight in optimizer.param_groups[0]["params"]:
                 weight.grad = None
@@ -152,20 +158,27 @@ class Run(_Record):
                 raise ValueError(f"the loss is {total}; check its formula, or lower lr")
         return total / count
 
-# %% ../../nbs/train/run.ipynb #fdb311d8
-def _seed(device: torch.device, seed: int, epoch: int) -> None:
-    number = int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0])
-    torch.default_generator.manual_seed(number)
-    if device.type == "cuda":
-        torch.cuda.default_generators[device.index].manual_seed(number)
+# %% ../../nbs/train/run.ipynb #7480366d
+@contextmanager
+def _seeded(device: torch.device, seed: int, epoch: int) -> Iterator[None]:
+    "Random numbers that depend on the seed and the epoch alone, and spare the caller's."
+    number, on_gpu = (
+        int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]),
+        device.type == "cuda",
+    )
+    with torch.random.fork_rng([device] if on_gpu else []):
+        torch.default_generator.manual_seed(number)
+        if on_gpu:
+            torch.cuda.default_generators[device.index].manual_seed(number)
+        yield
 
 
-def _states(modules: dict[str, Any], optimizer: Any) -> States:
+def _states(modules: nn.ModuleDict, optimizer: Any) -> States:
     moments = {f"adam {k}": state for k, state in optimizer.state_dict()["state"].items()}
     return {name: module.state_dict() for name, module in modules.items()} | moments
 
 
-def _restore(saved: States, modules: dict[str, Any], optimizer: Any) -> None:
+def _restore(saved: States, modules: nn.ModuleDict, optimizer: Any) -> None:
     for name, module in modules.items():
         module.load_state_dict(saved.get(name, {}))
     moments = {int(name[5:]): state for name, state in saved.items() if name.startswith("adam ")}
