@@ -45,7 +45,7 @@ class _DenseCopy:
         self.count = rows.count
         return self.buffer[: rows.count]
 
-# %% ../nbs/pool.ipynb #13b75a8f
+# %% ../nbs/pool.ipynb #e785e3c6
 class _Store(nn.Module):
     def __init__(self, solutions: Any, max_bytes: int | None) -> None:
         super().__init__()
@@ -77,15 +77,6 @@ class _Store(nn.Module):
             newest = int((sizes[seeds:][::-1].cumsum() <= spare * 7 // 8).sum())
             first, stop = seeds, len(self) - max(newest, seeds == 0)
         self._hold(self.rows.without(first, stop))
-
-    def unite(self, everyones: list[tuple[Array, Array, Array]]) -> None:
-        "Become the union of these compressed pools, in order. They count as seeds if they differ."
-        rows = RowSet(self.width)
-        for compressed in everyones:
-            rows.extend(*compressed)
-        if any(len(starts) != rows.count + 1 for starts, _, _ in everyones):
-            self.num_seeds, self.max_bytes = rows.count, max(self.max_bytes, rows.nbytes + 2**26)
-        self._hold(rows)
 
     def __len__(self) -> int:
         return self.rows.count
@@ -121,40 +112,8 @@ class _Store(nn.Module):
 
 _SAVED = ("starts", "indices", "values", "sizes")
 
-# %% ../nbs/pool.ipynb #b0973899
-class SolutionPool(_Store):
-    "A set of feasible solutions."
-
-    def __init__(
-        self,
-        solutions: Any,  # (rows, width) solutions to start with; evicted last
-        max_bytes: int | None = None,  # the cap; by default 64 MiB more than `solutions` take
-    ) -> None:
-        super().__init__(solutions, max_bytes)
-
-    def add(
-        self,
-        solutions: Any,  # (rows, width) feasible solutions
-    ) -> None:
-        "Insert the solutions that are new."
-        rows = require_finite(as_array(solutions, "solutions"), "solutions")
-        if rows.shape[1:] != (self.width,):
-            raise ValueError(f"solutions has shape {rows.shape}; expected (rows, {self.width})")
-        self.rows.add(rows)
-        self._evict()
-
-    @property
-    def solutions(self) -> Tensor:
-        "A dense copy of the members, oldest first."
-        return torch.from_numpy(self.rows.dense(np.arange(len(self)))).to(self.device)
-
-    def mean(
-        self,
-        like: Tensor,  # gives the result its dtype and device
-    ) -> Tensor:
-        "The mean member."
-        return self._cached("mean", like, lambda: self.rows.total / len(self))
-
+# %% ../nbs/pool.ipynb #47b5318d
+class _Scores(_Store):
     def scores(
         self,
         queries: Tensor,  # (batch, width)
@@ -164,29 +123,34 @@ class SolutionPool(_Store):
             return _SparseScores.apply(queries, self.rows)  # type: ignore[no-any-return, no-untyped-call]
         return queries @ self._dense(queries).T
 
-    def best(
-        self,
-        queries: Tensor,  # (batch, width)
-        penalty: Tensor | None = None,  # (members,), added to every row of scores
-    ) -> Tensor:
-        "For each query, the member with the least score."
-        if len(queries) > 1 and len(queries) * len(self) > 2**25:  # scores of at most 128 MB
-            return torch.cat([self.best(half, penalty) for half in queries.chunk(2)])
-        scores = self.scores(queries.detach())
-        scores = scores if penalty is None else scores.add_(penalty)
-        if not queries.is_cpu:
-            return self._dense(queries)[scores.argmin(dim=1)]
-        return torch.from_numpy(self.rows.dense(scores.numpy().argmin(axis=1))).to(queries.dtype)
+    def _is_sparse(self, like: Tensor) -> bool:
+        return like.is_cpu and self.rows.nbytes < 32 * len(self) + len(self) * self.width
 
-    def average(
+    def _dense(self, like: Tensor) -> Tensor:
+        key = "dense", like.device, like.dtype
+        with torch.inference_mode(False):
+            if key not in self._derived:
+                self._derived[key] = _DenseCopy(like, self.width)
+            copy: _DenseCopy = self._derived[key]
+            return copy.of(self.rows)
+
+    def _cached(self, name: str, like: Tensor, compute: Callable[[], Array]) -> Tensor:
+        "`compute()` on the device of `like`, copied there only when the pool has changed."
+        key = name, like.device, like.dtype
+        if self._derived.get(key, (-1,))[0] != len(self):
+            with torch.inference_mode(False):
+                self._derived[key] = len(self), torch.from_numpy(compute()).to(like)
+        cached: Tensor = self._derived[key][1]
+        return cached
+
+# %% ../nbs/pool.ipynb #71839935
+class _Moments(_Scores):
+    def mean(
         self,
-        weights: Tensor,  # (batch, members)
+        like: Tensor,  # gives the result its dtype and device
     ) -> Tensor:
-        "For each row of weights, the weighted sum of the members."
-        if self._is_sparse(weights):
-            columns = weights.detach().T.contiguous().numpy()
-            return torch.from_numpy(mix_rows(self.rows.compressed(), columns, self.width)).T
-        return weights.detach() @ self._dense(weights)
+        "The mean member."
+        return self._cached("mean", like, lambda: self.rows.total / len(self))
 
     def variance(
         self,
@@ -220,25 +184,65 @@ class SolutionPool(_Store):
         self._derived["products"], mean = (len(self), products), self.rows.total / len(self)
         return np.asarray(products / len(self) - np.outer(mean, mean))
 
-    def _is_sparse(self, like: Tensor) -> bool:
-        return like.is_cpu and self.rows.nbytes < 32 * len(self) + len(self) * self.width
+# %% ../nbs/pool.ipynb #ec675946
+class SolutionPool(_Moments):
+    "A set of feasible solutions."
 
-    def _dense(self, like: Tensor) -> Tensor:
-        key = "dense", like.device, like.dtype
-        with torch.inference_mode(False):
-            if key not in self._derived:
-                self._derived[key] = _DenseCopy(like, self.width)
-            copy: _DenseCopy = self._derived[key]
-            return copy.of(self.rows)
+    def __init__(
+        self,
+        solutions: Any,  # (rows, width) solutions to start with; evicted last
+        max_bytes: int | None = None,  # the cap; by default 64 MiB more than `solutions` take
+    ) -> None:
+        super().__init__(solutions, max_bytes)
 
-    def _cached(self, name: str, like: Tensor, compute: Callable[[], Array]) -> Tensor:
-        "`compute()` on the device of `like`, copied there only when the pool has changed."
-        key = name, like.device, like.dtype
-        if self._derived.get(key, (-1,))[0] != len(self):
-            with torch.inference_mode(False):
-                self._derived[key] = len(self), torch.from_numpy(compute()).to(like)
-        cached: Tensor = self._derived[key][1]
-        return cached
+    def add(
+        self,
+        solutions: Any,  # (rows, width) feasible solutions
+    ) -> None:
+        "Insert the solutions that are new."
+        rows = require_finite(as_array(solutions, "solutions"), "solutions")
+        if rows.shape[1:] != (self.width,):
+            raise ValueError(f"solutions has shape {rows.shape}; expected (rows, {self.width})")
+        self.rows.add(rows)
+        self._evict()
+
+    @property
+    def solutions(self) -> Tensor:
+        "A dense copy of the members, oldest first."
+        return torch.from_numpy(self.rows.dense(np.arange(len(self)))).to(self.device)
+
+    def best(
+        self,
+        queries: Tensor,  # (batch, width)
+        penalty: Tensor | None = None,  # (members,), added to every row of scores
+    ) -> Tensor:
+        "For each query, the member with the least score."
+        if len(queries) > 1 and len(queries) * len(self) > 2**25:  # scores of at most 128 MB
+            return torch.cat([self.best(half, penalty) for half in queries.chunk(2)])
+        scores = self.scores(queries.detach())
+        scores = scores if penalty is None else scores.add_(penalty)
+        if not queries.is_cpu:
+            return self._dense(queries)[scores.argmin(dim=1)]
+        return torch.from_numpy(self.rows.dense(scores.numpy().argmin(axis=1))).to(queries.dtype)
+
+    def average(
+        self,
+        weights: Tensor,  # (batch, members)
+    ) -> Tensor:
+        "For each row of weights, the weighted sum of the members."
+        if self._is_sparse(weights):
+            columns = weights.detach().T.contiguous().numpy()
+            return torch.from_numpy(mix_rows(self.rows.compressed(), columns, self.width)).T
+        return weights.detach() @ self._dense(weights)
+
+    def unite(self, everyones: list[tuple[Array, Array, Array]]) -> None:
+        "Become the union of these compressed pools, in order. They count as seeds if they differ."
+        rows = RowSet(self.width)
+        for compressed in everyones:
+            rows.extend(*compressed)
+        if any(len(starts) != rows.count + 1 for starts, _, _ in everyones):
+            self.num_seeds, self.max_bytes = rows.count, max(self.max_bytes, rows.nbytes + 2**26)
+        self._hold(rows)
 
     def extra_repr(self) -> str:
         return f"{len(self)} solutions of width {self.width}"

@@ -110,6 +110,9 @@ LONG = {
     "milp in threads": """
 solver = milp(); solver.solve(np.repeat(-values, 50, axis=0))
 work = lambda: solver.solve(np.repeat(values, 50, axis=0), processes=2)""",
+    "knapsack": """
+solver = solvers.Knapsack(A, A.sum(1) / 2); solvers.Knapsack(A[:2, :9], 99).solve(values[:, :9])
+work = lambda: time.sleep(2.2) or solver.solve(values)""",
     "tours": """
 solver = solvers.TSP(90); solvers.TSP(5).solve(np.ones(10))
 work = lambda: solver.solve(rng.random((2000, solver.num_cost)), processes=2)""",

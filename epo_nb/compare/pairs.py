@@ -69,7 +69,7 @@ def _shared_columns(Xi: Any, Xip: Any) -> Columns | None:
         frames[1] = select(frames[1], list(frames[0].columns), "Xip")
     return Columns.of(*frames) if frames else None
 
-# %% ../../nbs/compare/pairs.ipynb #b905e76f
+# %% ../../nbs/compare/pairs.ipynb #c50cd64e
 class _PairRows:
     Xi: Array
     Xip: Array
@@ -85,11 +85,21 @@ class _PairRows:
         part.yi, part.weights = self.yi[rows], self.weights[rows]
         return part
 
+    def split(
+        self,
+        fraction: float = 0.5,  # the share of the first part
+        seed: int = 0,  # fixes the shuffle
+    ) -> tuple[Self, Self]:
+        "Two random parts. To test on unseen items, split the items before pairing them."
+        order = np.random.default_rng(seed).permutation(len(self))
+        cut = round(as_number(fraction, "fraction", 0, 1) * len(self))
+        return self[np.sort(order[:cut])], self[np.sort(order[cut:])]
+
     def __repr__(self) -> str:
         ties = int((self.yi == 0).sum())
         return f"Pairs({len(self)} pairs, {ties} tied, {self.Xi.shape[1]} features)"
 
-# %% ../../nbs/compare/pairs.ipynb #4152da8f
+# %% ../../nbs/compare/pairs.ipynb #bfc90199
 class Pairs(_PairRows):
     "Labelled pairs of items. Index them with a slice, a mask or row numbers."
 
@@ -154,16 +164,6 @@ class Pairs(_PairRows):
         return cls.from_items(
             items, *rated_pairs(scores, groups, tolerance, num_pairs, seed), by="position"
         )
-
-    def split(
-        self,
-        fraction: float = 0.5,  # the share of the first part
-        seed: int = 0,  # fixes the shuffle
-    ) -> tuple[Self, Self]:
-        "Two random parts. To test on unseen items, split the items before pairing them."
-        order = np.random.default_rng(seed).permutation(len(self))
-        cut = round(as_number(fraction, "fraction", 0, 1) * len(self))
-        return self[np.sort(order[:cut])], self[np.sort(order[cut:])]
 
 # %% ../../nbs/compare/pairs.ipynb #d094c52e
 def _as_weights(weights: Any, count: int) -> Array:

@@ -57,7 +57,7 @@ class Pace:
         ahead = rows * self.seconds_per_row
         return ahead > 1e-3 if threads else ahead > 1e-2 and ahead + self.seconds_spent > 1
 
-# %% ../../nbs/core/workers.ipynb #b62a6a78
+# %% ../../nbs/core/workers.ipynb #e16651f6
 _Task: TypeAlias = Callable[[int, Any], Any]
 _here = threading.local()
 
@@ -87,7 +87,15 @@ def polled_interrupt() -> Iterator[None]:
 
 def _timed(task: _Task, start: int, rows: Any) -> tuple[Any, float]:
     began = time.perf_counter()
-    return task(start, rows), time.perf_counter() - began
+    try:
+        return task(start, rows), time.perf_counter() - began
+    except SystemError as error:  # what numba makes of a Ctrl-C that arrives as a kernel returns
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise
 
 
 def _in_thread(task: _Task, stop: threading.Event, start: int, rows: Any) -> tuple[Any, float]:

@@ -87,7 +87,7 @@ class Oracle(nn.Module):
         # An executor is a live connection, which a copy cannot have.
         return vars(self) | {"processes": self.processes if isinstance(self.processes, int) else 1}
 
-# %% ../../nbs/func/oracle.ipynb #8dabf585
+# %% ../../nbs/func/oracle.ipynb #a01e1c3b
 def dot(queries: Tensor, solutions: Tensor) -> Tensor:
     "The objective value of each solution under its query."
     return (queries * solutions).sum(dim=-1)
@@ -97,7 +97,7 @@ def better(queries: Tensor, first: Tensor, second: Tensor) -> Tensor:
     "For each query the better of two solutions; `first` wins ties."
     return torch.where(dot(queries.detach(), second - first)[..., None] < 0, second, first)
 
-
+# %% ../../nbs/func/oracle.ipynb #266a6507
 class Step:
     "The oracle, for one batch."
 

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['varied_solutions', 'Question', 'Interview']
 
-# %% ../../nbs/preferences/interview.ipynb #d14ed3ce
+# %% ../../nbs/preferences/interview.ipynb #5599d6c3
 import warnings
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -47,14 +48,17 @@ class Question(NamedTuple):
     first: Array
     second: Array
 
-# %% ../../nbs/preferences/interview.ipynb #aab07124
-class _Answers:
+# %% ../../nbs/preferences/interview.ipynb #d009f78a
+class _Answers(ABC):
     solver: Solver
     criteria: Criteria
     pool: SolutionPool
     seed: int
     C: float
     answers: list[tuple[Question, int]]
+
+    @abstractmethod
+    def ask(self) -> Question: ...
 
     @property
     def pairs(self) -> Pairs:
@@ -73,6 +77,18 @@ class _Answers:
         "The criteria of the two solutions, side by side."
         values = self.criteria.of(np.array(question)).T
         return pd.DataFrame(values, self.criteria.names, ["first", "second"])
+
+    def tell(
+        self,
+        answer: int,  # 1 if the second is better, −1 if the first is, 0 if they are about the same
+        question: Any = None,  # the pair that was judged; by default the one that `ask` gives
+    ) -> None:
+        "Record an answer."
+        label = int(as_labels([answer], "answer", 1)[0])
+        pair = as_solutions(
+            self.solver, self.ask() if question is None else question, "question", 2
+        )
+        self.answers.append((Question(*pair.astype(float)), label))
 
     def undo(self) -> Question:
         "Take back the last answer, and return its question."
@@ -94,7 +110,7 @@ class _Answers:
         details = {"problem": describe_problem(self.solver), "names": names}
         write_file(path, "interview", arrays, details | {"seed": self.seed, "C": self.C})
 
-# %% ../../nbs/preferences/interview.ipynb #50f0a9c0
+# %% ../../nbs/preferences/interview.ipynb #7b9afed7
 class Interview(_Answers):
     "Learns a judge's objective, one comparison at a time."
 
@@ -132,18 +148,6 @@ class Interview(_Answers):
             (values - values[0]) / scale, asked, weights * np.nan_to_num(scale, posinf=0)
         )
         return Question(*members[rng.permutation(rows)])
-
-    def tell(
-        self,
-        answer: int,  # 1 if the second is better, −1 if the first is, 0 if they are about the same
-        question: Any = None,  # the pair that was judged; by default the one that `ask` gives
-    ) -> None:
-        "Record an answer."
-        label = int(as_labels([answer], "answer", 1)[0])
-        pair = as_solutions(
-            self.solver, self.ask() if question is None else question, "question", 2
-        )
-        self.answers.append((Question(*pair.astype(float)), label))
 
     def recommend(
         self,

@@ -78,7 +78,7 @@ def rescale(queries: Array, low: float, high: float) -> bool:
                 row[j] = math.ldexp(row[j], shift)
     return True
 
-# %% ../../nbs/solvers/base.ipynb #f2592d86
+# %% ../../nbs/solvers/base.ipynb #885b9eb0
 class Solver(ABC):
     "An optimization problem whose costs vary and whose constraints do not."
 
@@ -129,10 +129,8 @@ class Solver(ABC):
         processes: Workers = 1,  # workers; 0 means all cores
     ) -> tuple[Array, Array]:
         "Optimal solutions `(..., width)` and their objective values `(...)`."
-        rows, leading = _cost_rows(self, by_name(costs, self.cost_names, "costs"))
-        w, z = np.empty((len(rows), self.width)), np.empty(len(rows))
-        for place, (solutions, objectives, _) in solve_slices(self, rows, hint, processes):
-            w[place], z[place] = solutions, objectives
+        rows, leading = _cost_rows(self, costs)
+        w, z = _solve_rows(self, rows, hint, processes)
         return w.reshape(*leading, self.width), z.reshape(leading)
 
     def solve_named(
@@ -140,7 +138,7 @@ class Solver(ABC):
         costs: Any,  # (..., d), or (..., *cost_shape)
     ) -> dict[str, Array]:
         "The optimal decisions as the model's own named, shaped variables."
-        rows, leading = _cost_rows(self, by_name(costs, self.cost_names, "costs"))
+        rows, leading = _cost_rows(self, costs)
         named = self.variables(_prepared(self, as_queries(self, rows), 0))
         return {name: x.reshape(leading + x.shape[1:]) for name, x in named.items()}
 
@@ -151,7 +149,7 @@ class Solver(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}(num_cost={self.num_cost}, sense={self.sense!r})"
 
-# %% ../../nbs/solvers/base.ipynb #b392ab99
+# %% ../../nbs/solvers/base.ipynb #3a3e47cd
 def as_queries(solver: Solver, costs: Array) -> Array:
     "Rows of costs as float64 queries: signed for minimisation, with the weight of g appended."
     queries = np.empty((len(costs), solver.width))
@@ -161,7 +159,7 @@ def as_queries(solver: Solver, costs: Array) -> Array:
 
 
 def _cost_rows(solver: Solver, costs: Any) -> tuple[Array, tuple[int, ...]]:
-    array = as_array(costs, "costs")
+    array = as_array(by_name(costs, solver.cost_names, "costs"), "costs")
     for tail in (solver.cost_shape, (solver.num_cost,), (solver.num_cost, 1)):
         if array.shape[-len(tail) :] == tail:
             return array.reshape(-1, solver.num_cost), array.shape[: -len(tail)]
@@ -183,7 +181,7 @@ def _prepared(solver: Solver, queries: Array, first_row: int) -> Array:
         require_finite(solver.sign * queries, "costs", first_row=first_row)
     return queries
 
-# %% ../../nbs/solvers/base.ipynb #acda0dad
+# %% ../../nbs/solvers/base.ipynb #2e5e0f31
 @dataclass
 class _Slice:
     solver: Solver
@@ -220,7 +218,7 @@ def _dot_rows(rows: Array, solutions: Array) -> Array:
         products[i] = total
     return products
 
-
+# %% ../../nbs/solvers/base.ipynb #26a14859
 def solve_slices(
     solver: Solver,
     rows: Array,  # (batch, d) costs, or (batch, width) queries
@@ -240,6 +238,13 @@ def solve_slices(
     processes = processes if as_workers(processes) == 1 or solver.portable else 1
     for start, answer in spread(task, rows, processes, solver.releases_gil, solver._pace):
         yield slice(first_row + start, first_row + start + len(answer[0])), answer
+
+
+def _solve_rows(solver: Solver, rows: Array, hint: Any, processes: Workers) -> tuple[Array, Array]:
+    w, z = np.empty((len(rows), solver.width)), np.empty(len(rows))
+    for place, (solutions, objectives, _) in solve_slices(solver, rows, hint, processes):
+        w[place], z[place] = solutions, objectives
+    return w, z
 
 
 def solve_queries(solver: Solver, queries: Array, processes: Workers = 1) -> Array:

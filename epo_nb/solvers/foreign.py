@@ -19,17 +19,9 @@ from ..core.arrays import Array, as_array
 from .base import SolveError, Solver, in_row
 from .gurobi import require_optimal
 
-# %% ../../nbs/solvers/foreign.ipynb #451397d7
-class ForeignModel(Solver):
-    "A solver that calls another library's model."
-
-    tolerance = 1e-4  # the usual default gap of a MILP solver
-
-    def __init__(self, model: Any) -> None:
-        self.model, sense = model, getattr(model.modelSense, "value", model.modelSense)
-        super().__init__(int(model.num_cost), "min" if sense == 1 else "max")
-        if self._has_known_costs():
-            super().__init__(self.num_cost, self.sense, known_costs=True)
+# %% ../../nbs/solvers/foreign.ipynb #b437c31b
+class _Wrapped(Solver):
+    model: Any
 
     @cached_property
     def portable(self) -> bool:  # type: ignore[override]
@@ -65,6 +57,18 @@ class ForeignModel(Solver):
                 self._gurobi.setParam("MIPGap", 0)
                 undo.callback(self._gurobi.setParam, "MIPGap", 1e-4)
             yield
+
+# %% ../../nbs/solvers/foreign.ipynb #7031689d
+class ForeignModel(_Wrapped):
+    "A solver that calls another library's model."
+
+    tolerance = 1e-4  # the usual default gap of a MILP solver
+
+    def __init__(self, model: Any) -> None:
+        self.model, sense = model, getattr(model.modelSense, "value", model.modelSense)
+        super().__init__(int(model.num_cost), "min" if sense == 1 else "max")
+        if self._has_known_costs():
+            super().__init__(self.num_cost, self.sense, known_costs=True)
 
     def _has_known_costs(self) -> bool:
         # Large costs that pull opposite ways, since a known cost may apply only to some solutions.

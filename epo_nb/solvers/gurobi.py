@@ -17,7 +17,7 @@ from .base import SolveError
 from .engine import Limits, LinearEngine
 from .polyhedron import Polyhedron
 
-# %% ../../nbs/solvers/gurobi.ipynb #3531edb0
+# %% ../../nbs/solvers/gurobi.ipynb #8f317392
 _STATUSES = {3: "infeasible", 4: "infeasible or unbounded", 5: "unbounded", 9: "time limit reached"}
 _SETTINGS = {"OutputFlag": 0, "Threads": 1, "MIPGapAbs": 0}
 _TOLERANCES = dict.fromkeys(("FeasibilityTol", "OptimalityTol", "IntFeasTol"), 1e-9)
@@ -35,7 +35,7 @@ def _poll(model: Any, _where: int) -> None:
     if cancelled():
         model.terminate()
 
-
+# %% ../../nbs/solvers/gurobi.ipynb #aeac0526
 class GurobiEngine(LinearEngine):
     "A polyhedron in Gurobi."
 

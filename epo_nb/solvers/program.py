@@ -21,13 +21,13 @@ from .gurobi import GurobiEngine
 from .highs import LINEAR_COST_RANGE, HighsEngine
 from .polyhedron import Polyhedron
 
-# %% ../../nbs/solvers/program.ipynb #0d5e5199
+# %% ../../nbs/solvers/program.ipynb #229013fa
 _ENGINES: dict[type, dict[str, Any]] = {
     Polyhedron: {"highs": HighsEngine, "gurobi": GurobiEngine},
     Cones: {"scs": ScsEngine, "clarabel": ClarabelEngine},
 }
 
-
+# %% ../../nbs/solvers/program.ipynb #f5c2742c
 class Program(Solver):
     "A linear, mixed-integer or conic program."
 

@@ -17,7 +17,7 @@ from ..core.tables import Columns, match_features
 from ..metrics import run_model
 from ..solvers.base import Solver
 
-# %% ../../nbs/train/predictor.ipynb #04ecc5a4
+# %% ../../nbs/train/predictor.ipynb #0597e4d1
 class Predictor(nn.Module):
     "Raw features in, as a tensor, an array or a table; `(batch, d)` costs out."
 
@@ -69,7 +69,7 @@ class Predictor(nn.Module):
     def forward(self, feats: Any) -> Tensor:
         return self.from_standardized(self.standardized(feats))
 
-
+# %% ../../nbs/train/predictor.ipynb #8a222176
 def first_outputs(predictor: Predictor, feats: Tensor) -> Array:
     "The model's outputs for a few instances, or an error that says what it was given."
     x, columns = predictor.standardized(feats[:256]), predictor.feature_columns

@@ -37,7 +37,7 @@ def _score(predictor: Predictor, held_out: DecisionDataset, processes: Workers) 
     observed = held_out.sols.numpy()[:, :d]
     return float(np.square(decided[:, :d] - observed).sum() / (np.square(observed).sum() or 1))
 
-# %% ../../nbs/train/run.ipynb #f95f0470
+# %% ../../nbs/train/run.ipynb #60abba85
 @dataclass
 class _Record:
     predictor: Predictor
@@ -72,6 +72,11 @@ class _Record:
         rows = (row for row in self.history if stage in (None, row["stage"]))
         return [row[self.measure] for row in rows if not math.isnan(row[self.measure])]
 
+    def _stalled(self, stage: str, every: int) -> bool:
+        scores = self.scores(stage)
+        age = every * (len(scores) - 1 - int(np.argmin(scores or [0])))
+        return age > self.patience or 0 in self.scores()
+
     def note(self, stage: str) -> None:
         "Validate the present weights, as a stage of no epochs."
         if not self.scores(stage):
@@ -92,7 +97,7 @@ class _Record:
                 self.checkpoint, "training checkpoint", states | {"best": self.best}, details
             )
 
-# %% ../../nbs/train/run.ipynb #8953c269
+# %% ../../nbs/train/run.ipynb #2e294cc4
 class Run(_Record):
     "Trains one predictor."
 
@@ -132,11 +137,6 @@ class Run(_Record):
                 bar.set_postfix({f"best {self.measure}": min(self.scores(), default=None)}, False)
                 bar.update()
         self.predictor.load_state_dict(self.best)
-
-    def _stalled(self, stage: str, every: int) -> bool:
-        scores = self.scores(stage)
-        age = every * (len(scores) - 1 - int(np.argmin(scores or [0])))
-        return age > self.patience or 0 in self.scores()
 
     def _epoch(
         self, objective: Objective, optimizer: Any, rates: list[float], columns: list[Tensor]
