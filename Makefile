@@ -5,7 +5,7 @@ export PATH := $(BIN):$(PATH)
 # A notebook, or a list of them, for `make bench`.
 BENCH ?= $(filter-out %/index.ipynb,$(wildcard nbs/benchmarks/*.ipynb))
 
-.PHONY: demo test lint export docs site-test bench quarto
+.PHONY: demo test lint export docs site readme site-test bench quarto
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -38,11 +38,15 @@ quarto:
 # Quarto loads these from a CDN for any page with a table, in case it is a widget. None is.
 WIDGET_SCRIPTS := ^<script.*(cdn\.jsdelivr\.net|define\(.jquery)
 
-# The README stands above the notebooks, so its links and its figure are moved to suit.
-docs: quarto $(READY)
+docs: site readme
+
+site: quarto $(READY)
 	rm -rf _proc _docs
 	$(BIN)/nbdev-docs
 	find _docs -name '*.html' -exec perl -i -ne 'print unless /$(WIDGET_SCRIPTS)/' {} +
+
+# After `site`. The README stands above the notebooks, so its links and figure are moved to suit.
+readme: quarto $(READY)
 	$(BIN)/nbdev-readme
 	rm -rf .readme && mv index_files .readme
 	sed -E -e 's|index_files/|.readme/|' -e 's,\]\((\./)?([a-z_/]+)\.(ipynb|html|md)\),](nbs/\2.ipynb),g' README.md > _proc/README

@@ -21,7 +21,7 @@ from .data.dataset import DecisionDataset
 from .data.evidence import objective_size
 from .solvers.base import Solver, as_queries, solve_queries, solve_slices
 
-# %% ../nbs/metrics.ipynb #3874a832
+# %% ../nbs/metrics.ipynb #8dc45638
 def run_model(model: nn.Module, feats: torch.Tensor, batch_size: int = 1024) -> Array:
     "The outputs of `model` for `feats`, without gradients, dropout or updated statistics."
     modes = [(module, module.training) for module in model.modules()]
@@ -39,7 +39,8 @@ def run_model(model: nn.Module, feats: torch.Tensor, batch_size: int = 1024) -> 
 
 
 def _predictions(predmodel: Any, dataset: DecisionDataset, batch_size: int) -> Array:
-    predmodel = getattr(predmodel, "predictor", predmodel)
+    if hasattr(predmodel, "decide") and not isinstance(predmodel, nn.Module):
+        predmodel = predmodel.predictor  # what `fit` returned
     feats = features_for(dataset, getattr(predmodel, "feature_columns", None))
     cost_names = getattr(predmodel, "cost_names", None)
     if isinstance(predmodel, nn.Module):

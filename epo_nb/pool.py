@@ -184,7 +184,7 @@ class _Moments(_Scores):
         self._derived["products"], mean = (len(self), products), self.rows.total / len(self)
         return np.asarray(products / len(self) - np.outer(mean, mean))
 
-# %% ../nbs/pool.ipynb #ec675946
+# %% ../nbs/pool.ipynb #de65ff99
 class SolutionPool(_Moments):
     "A set of feasible solutions."
 
@@ -198,12 +198,14 @@ class SolutionPool(_Moments):
     def add(
         self,
         solutions: Any,  # (rows, width) feasible solutions
+        keep: bool = False,  # whether the pool as it then stands is to be evicted last
     ) -> None:
         "Insert the solutions that are new."
         rows = require_finite(as_array(solutions, "solutions"), "solutions")
         if rows.shape[1:] != (self.width,):
             raise ValueError(f"solutions has shape {rows.shape}; expected (rows, {self.width})")
         self.rows.add(rows)
+        self.num_seeds = len(self) if keep else self.num_seeds
         self._evict()
 
     @property

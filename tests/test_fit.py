@@ -60,6 +60,23 @@ def test_a_checkpoint_belongs_to_one_run(tmp_path):
             fit(nn.Linear(3, 24), dataset, loss, **options)
 
 
+def test_a_checkpoint_notices_settings_inside_the_model_and_the_loss(tmp_path):
+    def run(dropout, power):
+        model = nn.Sequential(nn.Dropout(dropout), nn.Linear(3, 24))
+        fit(
+            model,
+            SEEN,
+            lambda pred, c: abs(pred - c) ** power,
+            epochs=1,
+            checkpoint=tmp_path / "run",
+        )
+
+    run(0.1, 2)
+    for changed in ((0.5, 2), (0.1, 1)):
+        with pytest.raises(ValueError, match="other data, settings or model"):
+            run(*changed)
+
+
 @pytest.mark.parametrize("last", [nn.Identity, nn.Softplus])
 def test_a_network_beats_the_linear_baseline_and_is_left_as_it_was(last):
     torch.manual_seed(0)

@@ -206,3 +206,20 @@ def test_a_declared_sign_is_kept_where_it_bounds_the_problem():
         assert from_cvxpy(cp.Problem(cp.Minimize(cost @ x), [rule]), cost).nonnegative == needed
     squares = from_cvxpy(cp.Problem(cp.Minimize(cost @ cp.square(x)), [cp.sum(x) == 3]), cost)
     assert np.isclose(squares.solve([1, 2])[1], 6)
+
+
+@pytest.mark.parametrize("term", [cp.square, cp.abs])
+def test_a_convex_term_is_tight_at_a_cost_of_zero(term):
+    x, cost = cp.Variable(2), cp.Parameter(2, nonneg=True)
+    solver = from_cvxpy(cp.Problem(cp.Minimize(cost @ term(x)), [cp.sum(x) == 1]), cost)
+    np.testing.assert_allclose(solver.solve([0, 2])[0], [1, 0], atol=0.01)
+
+
+def test_progress_at_a_wider_gap_is_solved_again(tmp_path):
+    rng = np.random.default_rng(0)
+    A, values = rng.uniform(1, 9, (3, 20)), rng.uniform(1, 9, (12, 20))
+    for gap in (0.5, 0):
+        solver = LinearProgram(A, [30] * 3, None, None, (0, 1), 1, "max", gap=gap)
+        dataset = data.DecisionDataset(solver, values, values, progress=tmp_path)
+        assert dataset.gaps.any() == bool(gap)
+    np.testing.assert_allclose(dataset.optima, solvers.Knapsack(A, 30).solve(values)[1])

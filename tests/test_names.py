@@ -115,3 +115,36 @@ def test_figures_follow_the_models_columns():
     estimator = CompareSVM().fit(np.hstack([A, B]), labels)
     assert plots.plot_ranks([model, estimator], pairs).data.model.nunique() == 2
     assert plots.plot_roc(estimator, pairs).data.TPR.max() > 0.5
+
+
+def test_labelled_parts_of_a_program_and_its_solutions():
+    rows, flip = (
+        pd.DataFrame([[2, 2, 1], [0, 0, 0]], ["room", "spare"], list("abc")),
+        slice(None, None, -1),
+    )
+    parts = {
+        "bounds": pd.DataFrame([[0, 1.5], [0, 9], [1, 1]], list("abc")),
+        "integrality": pd.Series([1, 0, 0], list("abc")),
+        "predicted": pd.Series([True, True, False], list("abc")),
+        "c": pd.Series([0, 0, 7], list("abc")),
+    }
+    solver = LinearProgram(rows, [5, 0], sense="max", **{k: v[flip] for k, v in parts.items()})
+    assert solver.solve([2, 1])[0].tolist() == [1, 1, 7]
+    with pytest.raises(ValueError, match="different orders"):
+        LinearProgram(rows, pd.Series([0, 5], ["spare", "room"]))
+    observed = pd.DataFrame({"known": [7], "b": [2], "a": [0]})
+    assert DecisionDataset(solver, [[0]], solutions=observed).sols.tolist() == [[0, 2, 7]]
+
+
+def test_a_stored_dataset_keeps_its_guards(tmp_path):
+    days = pd.date_range("2020-01-01", periods=40)
+    for costs in (REVERSED, REVERSED.set_axis(days)):
+        DecisionDataset(named(), X.set_axis(costs.index), costs).save(tmp_path / "file")
+        stored = DecisionDataset.load(tmp_path / "file", named())
+        assert regret(costs, stored) == 0
+        for wrong, message in (
+            (costs[::-1], "different orders"),
+            (LinearRegression().fit(X, costs), "unknown"),
+        ):
+            with pytest.raises(ValueError, match=message):
+                regret(wrong, stored)

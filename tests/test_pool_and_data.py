@@ -140,3 +140,28 @@ def test_stored_datasets(tmp_path, monkeypatch):
     path.write_bytes(whole.replace(b'"version":"1"', b'"version":"2"'))
     with pytest.raises(ValueError, match="format version 2.*upgrade"):
         DecisionDataset.load(path, GRID)
+
+
+def test_a_loader_stands_for_the_rows_that_it_samples():
+    dataset = DecisionDataset(GRID, X, C)
+    for options in (
+        {"sampler": [5, 2]},
+        {"sampler": np.array([5, 2])},
+        {"batch_sampler": [[5], [2]]},
+    ):
+        assert regret(C[[5, 2]], DataLoader(dataset, **options), "none").tolist() == [0, 0]
+
+
+def test_a_subclass_may_change_its_rows():
+    class Doubled(DecisionDataset):
+        def __getitem__(self, index):
+            x, *labels = super().__getitem__(index)
+            return 2 * x, *labels
+
+    assert np.allclose(next(iter(DataLoader(Doubled(GRID, X, C).take(slice(4)), 4)))[0], 2 * X[:4])
+
+
+def test_regret_runs_the_whole_model():
+    model, dataset = torch.nn.Sequential(), DecisionDataset(GRID, C, C)
+    model.encoder, model.predictor = torch.nn.Linear(12, 12), torch.nn.Identity()
+    assert regret(model, dataset) == regret(model(dataset.feats), dataset) > 0

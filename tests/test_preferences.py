@@ -43,6 +43,19 @@ def test_an_interview_works_from_the_first_answer(name, answers, tmp_path):
     assert np.array_equal(stored.ask(), interview.ask()) and np.subtract(*stored.ask()).any()
 
 
+def test_no_question_is_repeated_while_others_are_left():
+    interview = Interview(solvers.TopK(5, 1), pool=np.eye(5))
+    for _ in range(10):
+        interview.tell(np.sign(np.subtract(*interview.ask()) @ np.arange(5)))
+    assert len(np.unique(interview.pairs.Xi + interview.pairs.Xip, axis=0)) == 10
+
+
+def test_costs_that_are_unbounded_fall_back_to_the_pool():
+    covering = solvers.LinearProgram([[-1, -1]], [-1])
+    learned = learn_costs(covering, Pairs([[1, 0]] * 2, [[0, 1]] * 2, [1, 1]))
+    assert learned.scope == "best of the pool" and learned.solution.tolist() == [0, 1]
+
+
 def test_bad_answers_change_nothing():
     interview = Interview(solvers.TopK(5, 2), pool=20)
     for answer in (2, "yes", None, True):

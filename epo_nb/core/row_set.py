@@ -9,7 +9,6 @@ __all__ = ['score_rows', 'mix_rows', 'add_products', 'RowSet']
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .arrays import Array
 from .compiled import compiled, vectorized
@@ -144,7 +143,7 @@ def _expand(rows: Any, chosen: Array, width: int) -> Array:
             dense[place, indices[k]] = values[k]
     return dense
 
-# %% ../../nbs/core/row_set.ipynb #6ccdf232
+# %% ../../nbs/core/row_set.ipynb #42481321
 def _grown(array: Array, size: int) -> Array:
     if size <= len(array):
         return array
@@ -195,13 +194,6 @@ class RowSet:
     def dense(self, chosen: Array) -> Array:
         "The rows with these numbers."
         return _expand((self._starts, self._indices, self._values), chosen, self.width)
-
-    def matrix(self, first: int, stop: int) -> sparse.csr_array:
-        "Rows `first` to `stop` as a float64 SciPy matrix."
-        starts = self._starts[first : stop + 1]
-        span = slice(starts[0], starts[-1])
-        parts = self._values[span].astype(float), self._indices[span], starts - starts[0]
-        return sparse.csr_array(parts, shape=(stop - first, self.width))
 
     def without(self, first: int, stop: int) -> "RowSet":
         "A new set that lacks rows `first` to `stop`."

@@ -15,7 +15,7 @@ import pandas as pd
 
 from .arrays import Array, as_array, require_finite
 
-# %% ../../nbs/core/tables.ipynb #eeb03f5d
+# %% ../../nbs/core/tables.ipynb #6447fbfd
 def is_table(values: Any) -> bool:
     "Whether `values` is a pandas or Polars frame."
     return hasattr(values, "columns")
@@ -43,14 +43,15 @@ def select(table: Any, columns: list[str], name: str) -> pd.DataFrame:
     return frame[columns]
 
 
-def by_name(values: Any, columns: list[str] | None, name: str) -> Any:
-    "`select` for a table or a labelled row that has any of `columns`; all else goes by position."
+def by_name(values: Any, columns: list[str] | None, name: str, rest: bool = False) -> Any:
+    "`select` for a table or labelled row that has any of `columns`; `rest` keeps its others, last."
     if columns and isinstance(values, pd.Series):
-        return by_name(values.to_frame().T, columns, name).iloc[0]
+        return by_name(values.to_frame().T, columns, name, rest).iloc[0]
     if columns and is_table(values):
-        found = {_level(column).strip().casefold() for column in values.columns}
-        if found & {column.casefold() for column in columns}:
-            return select(values, columns, name)
+        found = [_level(column).strip() for column in values.columns]
+        if {column.casefold() for column in found} & {column.casefold() for column in columns}:
+            others = [column for column in found if column not in columns] if rest else []
+            return select(values, columns + others, name)
     return values
 
 # %% ../../nbs/core/tables.ipynb #6920b205

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['as_dataset', 'require_same_problem', 'features_for', 'require_same_costs', 'predictions_for']
 
-# %% ../../nbs/data/accepting.ipynb #c562604d
+# %% ../../nbs/data/accepting.ipynb #211ce322
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch.utils.data import DataLoader, Subset
+from torch.utils.data import DataLoader, RandomSampler, SequentialSampler, Subset
 
 from ..core.arrays import Array, as_array, as_rows
 from ..core.tables import Columns, by_name, is_table, require_same_order
@@ -20,12 +21,20 @@ from .evidence import describe_problem, require_problem
 from ..solvers.base import Solver
 from ..solvers.foreign import ForeignModel
 
-# %% ../../nbs/data/accepting.ipynb #21181cf7
+# %% ../../nbs/data/accepting.ipynb #2cd934bf
+def _rows_of(loader: DataLoader[Any]) -> Any:
+    batches: Any = loader.batch_sampler
+    sampler: Any = getattr(batches, "sampler", None) if batches else loader.sampler
+    if isinstance(sampler, SequentialSampler | RandomSampler):
+        return loader.dataset
+    rows = chain.from_iterable(batches) if sampler is None else getattr(sampler, "indices", sampler)
+    return Subset(loader.dataset, list(dict.fromkeys(map(int, rows))))
+
+
 def as_dataset(dataset: Any, name: str = "dataset") -> DecisionDataset:
     "`dataset` as a `DecisionDataset` of at least one row."
     if isinstance(dataset, DataLoader):
-        rows = getattr(dataset.sampler, "indices", None)
-        return as_dataset(dataset.dataset if rows is None else Subset(dataset.dataset, rows), name)
+        return as_dataset(_rows_of(dataset), name)
     if isinstance(dataset, Subset):
         dataset = as_dataset(dataset.dataset, name).take(np.asarray(dataset.indices, dtype=int))
     elif all(hasattr(dataset, key) for key in ("model", "feats", "costs", "sols")):
@@ -45,7 +54,7 @@ def require_same_problem(dataset: DecisionDataset, solver: Solver, name: str = "
         labelled = dataset.exact_costs, dataset.optima, dataset.gaps
         require_problem(solver, describe_problem(dataset.solver), labelled, name)
 
-# %% ../../nbs/data/accepting.ipynb #a7ebb7d0
+# %% ../../nbs/data/accepting.ipynb #2813722f
 def features_for(dataset: DecisionDataset, columns: Columns | None) -> torch.Tensor:
     "The dataset's features as a model trained on `columns` reads them."
     if not columns or not dataset.columns or columns.features == dataset.columns.features:
@@ -68,7 +77,9 @@ def predictions_for(dataset: DecisionDataset, predicted: Any, names: list[str] |
         )
     elif not is_table(predicted):
         require_same_costs(names, dataset.cost_names)
-    if dataset.index is not None:
+    if dataset.index is not None and isinstance(predicted, pd.DataFrame):
+        if dataset.index.inferred_type == "string":  # as dates are, once stored
+            predicted = predicted.set_axis([*map(str, predicted.index)])
         require_same_order(costs=pd.Series(0, dataset.index), predictions=predicted)
     predicted = by_name(predicted, dataset.cost_names, "the predictions")
     return as_rows(predicted, dataset.solver.cost_shape, "the predictions", len(dataset))

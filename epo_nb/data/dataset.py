@@ -64,7 +64,7 @@ def _observed(solver: Solver, solutions: Any, costs: Array) -> tuple[Array, Arra
         np.zeros(len(w)),
     )
 
-# %% ../../nbs/data/dataset.ipynb #f63833ad
+# %% ../../nbs/data/dataset.ipynb #2dcc26b5
 class _Instances(Dataset[tuple[Tensor, ...]]):
     solver: Solver
     columns: Columns | None  # the features' names, if they came as a table
@@ -91,7 +91,9 @@ class _Instances(Dataset[tuple[Tensor, ...]]):
     def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
         return self.feats[index], self.costs[index], self.sols[index], self.objs[index]
 
-    def __getitems__(self, indices: list[int]) -> Batch:
+    def __getitems__(self, indices: list[int]) -> Any:
+        if type(self).__getitem__ is not _Instances.__getitem__:  # a subclass that changes rows
+            return [self[index] for index in indices]
         rows, tensors = np.asarray(indices), (self.feats, self.costs, self.sols, self.objs)
         return Batch([torch.from_numpy(tensor.numpy().take(rows, axis=0)) for tensor in tensors])
 
@@ -101,7 +103,7 @@ class _Instances(Dataset[tuple[Tensor, ...]]):
     ) -> Self:
         "A dataset of these rows, with nothing solved again."
         part, rows = copy.copy(self), np.atleast_1d(np.arange(len(self))[indices])
-        part.feats, part.costs, part.sols, part.objs = self[torch.from_numpy(rows)]
+        part.feats, part.costs, part.sols, part.objs = _Instances.__getitem__(self, rows)
         part.exact_costs, part.optima = self.exact_costs[rows], self.optima[rows]
         part.gaps, part.index = self.gaps[rows], None if self.index is None else self.index[rows]
         return part
@@ -109,7 +111,20 @@ class _Instances(Dataset[tuple[Tensor, ...]]):
     def __repr__(self) -> str:
         return f"DecisionDataset({len(self)} instances of {self.solver!r})"
 
-# %% ../../nbs/data/dataset.ipynb #fc2281ae
+# %% ../../nbs/data/dataset.ipynb #72cb9491
+def _save(dataset: _Instances, path: PathLike) -> None:
+    arrays = {"feats": dataset.feats.numpy(), "sols": dataset.sols.numpy()}
+    arrays |= {"costs": dataset.exact_costs, "optima": dataset.optima, "gaps": dataset.gaps}
+    details: dict[str, Any] = {"problem": describe_problem(dataset.solver), "index": None}
+    details |= {"cost_names": dataset.cost_names, "reordered": dataset.reordered}
+    details["columns"] = dataset.columns.levels if dataset.columns else None
+    if dataset.index is not None and dataset.index.to_numpy().dtype.kind in "iuf":
+        arrays["index"] = dataset.index.to_numpy()
+    elif dataset.index is not None:
+        details["index"] = [*map(str, dataset.index)]
+    write_file(path, "dataset", arrays, details)
+
+# %% ../../nbs/data/dataset.ipynb #10012885
 class DecisionDataset(_Instances):
     "Instances of one problem, labelled with their optimal solutions."
 
@@ -147,8 +162,8 @@ class DecisionDataset(_Instances):
             kind = np.float32 if dtype == torch.float32 else np.float64
             labels = label(solver, given, processes, kind, progress)
         else:
-            names = None if solver.known_costs else self.cost_names
-            w, *values = _observed(solver, by_name(solutions, names, "solutions"), given)
+            solutions = by_name(solutions, self.cost_names, "solutions", solver.known_costs)
+            w, *values = _observed(solver, solutions, given)
             labels = w.copy(), values[0], values[1]
         self._fill(features, given, labels, dtype)
 
@@ -157,10 +172,7 @@ class DecisionDataset(_Instances):
         path: PathLike,  # the file to write
     ) -> None:
         "Store the data and their labels. The solver is code, and is not stored."
-        arrays = {"feats": self.feats.numpy(), "costs": self.exact_costs, "sols": self.sols.numpy()}
-        details = {"problem": describe_problem(self.solver), "cost_names": self.cost_names}
-        details["columns"] = self.columns.levels if self.columns else None
-        write_file(path, "dataset", arrays | {"optima": self.optima, "gaps": self.gaps}, details)
+        _save(self, path)
 
     @classmethod
     def load(
@@ -172,6 +184,8 @@ class DecisionDataset(_Instances):
         (arrays, details), dataset = read_file(path, "dataset"), cls.__new__(cls)
         dataset.solver, dataset.cost_names = as_solver(solver), details["cost_names"]
         dataset.columns = Columns(details["columns"]) if details["columns"] else None
+        index, dataset.reordered = arrays.get("index", details["index"]), details["reordered"]
+        dataset.index = None if index is None else pd.Index(index)
         costs, sols, optima, gaps = (arrays[key] for key in ("costs", "sols", "optima", "gaps"))
         require_problem(dataset.solver, details["problem"], (costs, optima, gaps), str(path))
         dataset._fill(arrays["feats"], costs, (sols, optima, gaps), torch.from_numpy(sols).dtype)

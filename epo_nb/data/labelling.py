@@ -39,7 +39,7 @@ def _claim(folder: Path, solver: Solver, costs: Array) -> None:
     labelled = probes["costs"], probes["optima"], probes["gaps"]
     require_problem(solver, job["problem"], labelled, str(folder))
 
-# %% ../../nbs/data/labelling.ipynb #b40f8b06
+# %% ../../nbs/data/labelling.ipynb #65b9ad84
 def label(
     solver: Solver, costs: Array, processes: Workers, dtype: type, progress: PathLike | None = None
 ) -> tuple[Array, Array, Array]:
@@ -52,6 +52,8 @@ def label(
         _claim(folder, solver, costs)
         for path in folder.glob("rows-*.safetensors"):
             arrays, (start, stop) = read_file(path, kind)
+            if arrays["gaps"].max() > solver.gap + 1e-9:
+                continue  # solved to a wider gap than is allowed now
             missing[start:stop] = False
             for whole, name in zip(labels, names):
                 whole[start:stop] = arrays[name]

@@ -21,7 +21,7 @@ from ..pool import SolutionPool
 from ..solvers.base import Solver, solve_queries
 from ..solvers.foreign import as_solver
 
-# %% ../../nbs/func/oracle.ipynb #8dec14cc
+# %% ../../nbs/func/oracle.ipynb #08876e0f
 def _starting_pool(solver: Solver, dataset: Any, pool: Any) -> SolutionPool | None:
     if dataset is not None:
         dataset = as_dataset(dataset)
@@ -35,7 +35,7 @@ def _starting_pool(solver: Solver, dataset: Any, pool: Any) -> SolutionPool | No
             f"expected at least one, of width {solver.width}"
         )
     if dataset is not None:
-        ready.add(dataset.sols)
+        ready.add(dataset.sols, keep=True)
     return ready
 
 # %% ../../nbs/func/oracle.ipynb #23fb9bf8

@@ -6,7 +6,6 @@
 __all__ = ['ptLTR', 'pdLTR', 'prLTR', 'lsLTR']
 
 # %% ../../nbs/func/ranking.ipynb #cff2dac5
-import math
 from typing import Any
 
 import torch
@@ -14,7 +13,6 @@ from torch import Tensor
 
 from ..core.arrays import as_number
 from .base import DecisionLoss
-from .negatives import soft_minimum
 from .oracle import Step, dot
 
 # %% ../../nbs/func/ranking.ipynb #08b21ce5
@@ -51,7 +49,7 @@ class prLTR(DecisionLoss):
         best = predicted.gather(0, true.min(dim=0, keepdim=True).indices)
         return (best - predicted).relu().sum(dim=0) / max(len(step.pool) - 1, 1)
 
-# %% ../../nbs/func/ranking.ipynb #69995fda
+# %% ../../nbs/func/ranking.ipynb #16e8c78d
 class lsLTR(DecisionLoss):
     "Listwise learning to rank, called as `loss(pred_cost, true_cost)`."
 
@@ -68,7 +66,7 @@ class lsLTR(DecisionLoss):
 
     def formula(self, step: Step, pred: Tensor, true_cost: Tensor) -> Tensor:
         step.refresh(pred)
-        _, expected = soft_minimum(step.pool, true_cost, self.temperature)
-        least, predicted = soft_minimum(step.pool, pred, self.temperature)
-        gain = dot(pred, expected) - least - dot(pred - pred.detach(), predicted)
-        return gain / self.temperature + math.log(len(step.pool))
+        true, predicted = (step.pool.scores(c / -self.temperature).T for c in (true_cost, pred))
+        # The floor keeps subnormal numbers, which are slow, out of the gradient.
+        target = true.log_softmax(dim=0).clamp(min=-40).exp()
+        return -(target * predicted.log_softmax(dim=0)).sum(dim=0)

@@ -18,12 +18,12 @@ from ..core.tables import by_name, is_table, read_features
 from ..pool import SolutionPool
 from ..solvers.base import Solver
 
-# %% ../../nbs/preferences/criteria.ipynb #178f119f
+# %% ../../nbs/preferences/criteria.ipynb #6518f2ba
 def as_solutions(solver: Solver, values: Any, name: str, count: int | None = None) -> Array:
     "A pool, an array or a table as rows of solutions, by name if the solver has names."
     values = values.solutions if isinstance(values, SolutionPool) else values
-    names = None if solver.known_costs else solver.cost_names
-    return as_rows(by_name(values, names, name), (solver.width,), name, count)
+    values = by_name(values, solver.cost_names, name, solver.known_costs)
+    return as_rows(values, (solver.width,), name, count)
 
 
 class Criteria:

@@ -110,7 +110,7 @@ class _Answers(ABC):
         details = {"problem": describe_problem(self.solver), "names": names}
         write_file(path, "interview", arrays, details | {"seed": self.seed, "C": self.C})
 
-# %% ../../nbs/preferences/interview.ipynb #7b9afed7
+# %% ../../nbs/preferences/interview.ipynb #4f02cf7a
 class Interview(_Answers):
     "Learns a judge's objective, one comparison at a time."
 
@@ -142,7 +142,9 @@ class Interview(_Answers):
         weights = 0 * values[0]
         if (training := self._training_pairs()) is not None:
             with warnings.catch_warnings(action="ignore", category=UserWarning):
-                weights = on_criteria(self.criteria, training, kernel="vanilladot", C=self.C).weight
+                fit = on_criteria(self.criteria, training, kernel="vanilladot", C=self.C)
+            # Before there are ties the band is a guess, and a narrow one would inflate the weights.
+            weights = fit.weight * min(1, -2 * fit.intercept)
         asked = self.criteria.of(pairs.Xip - pairs.Xi) / scale
         rows = most_informative(
             (values - values[0]) / scale, asked, weights * np.nan_to_num(scale, posinf=0)
@@ -156,7 +158,7 @@ class Interview(_Answers):
         "The best decision, given the answers so far."
         if (pairs := self._training_pairs()) is None:
             nothing = np.zeros(len(self.criteria.names))
-            return best_under(self.solver, self.criteria, nothing, self.pairs.Xi, None)
+            return best_under(self.solver, self.criteria, nothing, self.pool.solutions.numpy, None)
         return learn(self.solver, self.criteria, pairs, self.pool, kernel=kernel, C=self.C)
 
     @classmethod

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Preference', 'best_under', 'on_criteria', 'learn', 'learn_costs']
 
-# %% ../../nbs/preferences/learning.ipynb #2b29c872
+# %% ../../nbs/preferences/learning.ipynb #c8f51b46
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,11 +15,11 @@ import pandas as pd
 
 from ..compare.fitted import CompareFit
 from ..compare.kernels import vanilladot
-from ..compare.pairs import Pairs, as_pairs
+from ..compare.pairs import Pairs, as_pairs, sides
 from ..compare.soft import softCompareQP
 from ..core.arrays import Array
 from .criteria import Criteria, as_solutions
-from ..solvers.base import Solver, solve_queries
+from ..solvers.base import SolveError, Solver, solve_queries
 from ..solvers.foreign import as_solver
 
 # %% ../../nbs/preferences/learning.ipynb #6525aa65
@@ -32,21 +33,30 @@ class Preference:
     costs: Array | None = field(repr=False)  # for `solver.solve`; None if nonlinear
     fit: CompareFit | None = field(repr=False)  # the model on the criteria; None before any non-tie
 
-# %% ../../nbs/preferences/learning.ipynb #3aef170a
+# %% ../../nbs/preferences/learning.ipynb #cd1fa670
 def best_under(
-    solver: Solver, criteria: Criteria, weight: Array, known: Array, fit: CompareFit | None
+    solver: Solver,
+    criteria: Criteria,
+    weight: Array,
+    known: Callable[[], Array],
+    fit: CompareFit | None,
 ) -> Preference:
-    "The decision for rank weights on the criteria; `known` holds feasible solutions."
+    "The decision for rank weights on the criteria; `known()` gives feasible solutions."
     weights = -solver.sign * weight + 0.0
     if solver.known_costs:
         weights /= max(weights[-1], 1e-6 * abs(weights).max()) or 1
         weights[-1] = 1
     costs, scope = criteria.to_costs(weights), "best of all solutions"
     allowed = costs.clip(min=0) if solver.nonnegative else costs
-    solution = solve_queries(solver, solver.sign * allowed[None])[0]
-    if (allowed != costs).any():
-        known, scope = np.vstack([solution, known]), "best of the pool"
-        solution = known[(solver.sign * known @ costs).argmin()]
+    try:
+        found = solve_queries(solver, solver.sign * allowed[None])
+    except SolveError as error:
+        if "unbounded" not in error.status:
+            raise
+        found = np.empty((0, solver.width))
+    if not len(found) or (allowed != costs).any():
+        found, scope = np.vstack([found, known()]), "best of the pool"
+    solution = found[(solver.sign * found @ costs).argmin()]
     named = pd.Series(weights, criteria.names)
     return Preference(solution, scope, named, costs[: solver.num_cost], fit)
 
@@ -61,15 +71,17 @@ def learn(
     solver: Solver, criteria: Criteria, pairs: Pairs, pool: Any, **options: Any
 ) -> Preference:
     "`learn_costs`, for arguments that are already checked."
-    fit, known = on_criteria(criteria, pairs, **options), np.vstack([pairs.Xi, pairs.Xip])
-    linear = isinstance(fit.kernel, vanilladot)
-    if pool is not None and (solver.nonnegative or not linear):
-        known = np.vstack([known, as_solutions(solver, pool, "pool")])
-    if linear:
+    fit = on_criteria(criteria, pairs, **options)
+
+    def known() -> Array:
+        further = [] if pool is None else [as_solutions(solver, pool, "pool")]
+        return np.vstack([pairs.Xi, pairs.Xip, *further])
+
+    if isinstance(fit.kernel, vanilladot):
         return best_under(solver, criteria, fit.weight, known, fit)
-    return Preference(
-        known[fit.rank(criteria.of(known)).argmax()], "best of the pool", None, None, fit
-    )
+    members = known()
+    best = members[fit.rank(criteria.of(members)).argmax()]
+    return Preference(best, "best of the pool", None, None, fit)
 
 
 def learn_costs(
@@ -83,11 +95,6 @@ def learn_costs(
 ) -> Preference:
     "Learn an objective from judged pairs of solutions, and optimize it."
     solver, pairs = as_solver(solver), as_pairs(pairs)
-    if pairs.Xi.shape[1] != solver.width:
-        raise ValueError(
-            f"pairs has solutions of {pairs.Xi.shape[1]} entries; expected {solver.width}"
-        )
-    if pairs.columns and sorted(pairs.columns.features) == sorted(solver.cost_names or []):
-        order = [pairs.columns.features.index(name) for name in solver.cost_names or []]
-        pairs = Pairs(pairs.Xi[:, order], pairs.Xip[:, order], pairs.yi, pairs.weights)
+    first, second = (as_solutions(solver, side, "pairs") for side in sides(pairs))
+    pairs = Pairs(first, second, pairs.yi, pairs.weights)
     return learn(solver, Criteria(solver, criteria), pairs, pool, kernel=kernel, C=C)

@@ -11,12 +11,20 @@ from scipy.special import expit
 
 from ..core.arrays import Array
 
-# %% ../../nbs/preferences/questions.ipynb #cf8bbcbe
+# %% ../../nbs/preferences/questions.ipynb #aa98fabb
 def information(gains: Array, variances: Array | float = 0.0) -> Array:
     "The Fisher information of an answer about its gain, blurred by the gain's variance."
     slope = 3 / np.sqrt(1 + 9 * np.pi / 8 * variances)
     above, below = expit(slope * (abs(gains) - 1)), expit(slope * (-abs(gains) - 1))
     return np.asarray(3 * slope * (above * (1 - above) + below * (1 - below)))
+
+
+def _was_asked(members: Array, asked: Array) -> Array:
+    # A difference is known by its length along one arbitrary direction.
+    direction = np.random.default_rng(0).normal(size=members.shape[1])
+    lengths = abs(np.subtract.outer(*2 * [members @ direction]))
+    seen = np.sort(abs(asked @ direction))
+    return np.asarray(seen.searchsorted(lengths - 1e-9) < seen.searchsorted(lengths + 1e-9))
 
 
 def most_informative(
@@ -33,5 +41,6 @@ def most_informative(
     variances = (np.add.outer(*2 * [covariance.diagonal()]) - 2 * covariance).clip(min=0)
     values = variances * information(np.subtract.outer(*2 * [members @ weights]), variances)
     np.fill_diagonal(values, -1)
+    values[_was_asked(members, asked)] *= 1e-9
     first, second = np.unravel_index(values.argmax(), values.shape)
     return int(first), int(second)

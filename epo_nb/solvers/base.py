@@ -78,12 +78,13 @@ def rescale(queries: Array, low: float, high: float) -> bool:
                 row[j] = math.ldexp(row[j], shift)
     return True
 
-# %% ../../nbs/solvers/base.ipynb #885b9eb0
+# %% ../../nbs/solvers/base.ipynb #879d623a
 class Solver(ABC):
     "An optimization problem whose costs vary and whose constraints do not."
 
     nonnegative = False  # the cost domain: whether costs below zero are refused
     tolerance = 1e-12  # the relative error of an objective value
+    gap = 0.0  # the relative gap that the user has allowed
     cost_range = (2.0**-4, 2.0**24)  # where `minimize` wants a query's largest magnitude
     releases_gil = False  # whether threads can run `minimize` side by side
     portable = True  # whether it can be pickled, and so sent to other processes
@@ -100,8 +101,7 @@ class Solver(ABC):
         self.cost_shape = tuple(as_count(size, "num_cost") for size in shape)
         self.num_cost = math.prod(self.cost_shape)
         self.sense = as_choice(sense, "sense", ("min", "max"))
-        self.sign = 1.0 if sense == "min" else -1.0
-        self.known_costs = known_costs
+        self.sign, self.known_costs = 1.0 if sense == "min" else -1.0, known_costs
         self.width = self.num_cost + known_costs  # entries in a query or a solution
         self._pace = Pace(max_rows=max(1, 2**17 // self.width))  # a slice fits the CPU's cache
 

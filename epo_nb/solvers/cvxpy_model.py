@@ -109,7 +109,7 @@ def _checked_costs(problem: Any, cost: Any) -> list[Any]:
             raise ValueError(f"the cost {parameter.name()} is not in the objective")
     return costs
 
-# %% ../../nbs/solvers/cvxpy_model.ipynb #e7f89274
+# %% ../../nbs/solvers/cvxpy_model.ipynb #1556dc47
 def from_cvxpy(
     problem: Any,  # a cvxpy `Problem`
     cost: Any,  # the `Parameter` to predict, or a list, whose entries are then joined row by row
@@ -146,5 +146,6 @@ def from_cvxpy(
         named[name], first = (places[:, first : first + x.size].T, x.shape), first + x.size
     shape = costs[0].shape if len(costs) == 1 and costs[0].shape else (math.prod(flat.shape),)
     solver = Program(region, M, named, shape, sense, backend, Limits(gap, time_limit))
+    solver.least_cost = nonneg * solver.tolerance
     solver.nonnegative = nonneg or (all(c.is_nonneg() for c in costs) and _needs_sign(solver))
     return solver

@@ -16,7 +16,7 @@ import cloudpickle
 import numpy as np
 
 from ..core.arrays import Array, as_array
-from .base import SolveError, Solver, in_row
+from .base import Solver, in_row
 from .gurobi import require_optimal
 
 # %% ../../nbs/solvers/foreign.ipynb #b437c31b
@@ -58,7 +58,7 @@ class _Wrapped(Solver):
                 undo.callback(self._gurobi.setParam, "MIPGap", 1e-4)
             yield
 
-# %% ../../nbs/solvers/foreign.ipynb #7031689d
+# %% ../../nbs/solvers/foreign.ipynb #04edaaf9
 class ForeignModel(_Wrapped):
     "A solver that calls another library's model."
 
@@ -74,7 +74,7 @@ class ForeignModel(_Wrapped):
         # Large costs that pull opposite ways, since a known cost may apply only to some solutions.
         sizes = np.random.default_rng(0).uniform(1, 2, self.num_cost)
         for cost in (sizes, 1e3 * sizes, 1e3 * (3 - sizes), -1e3 * sizes):
-            with contextlib.suppress(SolveError, RuntimeError, ValueError):  # outside its domain
+            with contextlib.suppress(Exception):  # made-up costs may be outside its domain
                 w, value = self._answer(cost)
                 if abs(value - cost @ w) > 1e-6 * (abs(cost) @ abs(w)) + 1e-9:
                     return True

@@ -65,7 +65,7 @@ def _load(region: Polyhedron, integer: bool, **options: Any) -> highspy.Highs:
         raise ValueError("HiGHS refuses these constraints; coefficients must be below 1e15")
     return highs
 
-# %% ../../nbs/solvers/highs.ipynb #ce92bfb5
+# %% ../../nbs/solvers/highs.ipynb #3eb6cf55
 class HighsEngine(LinearEngine):
     "A polyhedron in HiGHS."
 
@@ -102,7 +102,8 @@ class HighsEngine(LinearEngine):
     def search(
         self, cost: Array, offset: float, lower: Array, upper: Array, start: Array | None
     ) -> tuple[Array, float]:
-        for options in (_LEAN, {}):
+        options = _LEAN
+        while True:
             mip = _load(self.region, True, mip_rel_gap=float(self.limits.gap), **options)
             mip.changeColsCost(len(cost), self.columns, cost)
             mip.changeObjectiveOffset(offset)
@@ -112,11 +113,11 @@ class HighsEngine(LinearEngine):
             try:
                 return self._run(mip), mip.getInfo().mip_dual_bound
             except SolveError:
-                if mip.getModelStatus() != highspy.HighsModelStatus.kSolutionLimit:
+                if not options or mip.getModelStatus() != highspy.HighsModelStatus.kSolutionLimit:
                     raise
                 if mip.getSolution().value_valid:
                     start = np.array(mip.getSolution().col_value)
-        raise SolveError("node limit reached")
+                options = {}
 
     def _run(self, highs: highspy.Highs) -> Array:
         if self.limits.time_limit:

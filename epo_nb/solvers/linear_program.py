@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['LinearProgram']
 
-# %% ../../nbs/solvers/linear_program.ipynb #b2e9334d
+# %% ../../nbs/solvers/linear_program.ipynb #27f83ff0
 import os
 from fnmatch import fnmatchcase
 from typing import Any, Self
 
 import highspy
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ..core.arrays import Array, as_array, as_finite
 from ..core.files import PathLike
-from ..core.tables import as_frame, by_name, is_table
+from ..core.tables import as_frame, by_name, is_table, require_same_order
 from .engine import Limits
 from .polyhedron import Polyhedron
 from .program import Program
@@ -103,7 +104,7 @@ def _by_name(names: list[str], wanted: Any) -> Array:
         chosen += [number[name] for name in found]
     return np.array(chosen, int)
 
-# %% ../../nbs/solvers/linear_program.ipynb #8fecbe35
+# %% ../../nbs/solvers/linear_program.ipynb #23b61ac2
 class LinearProgram(Program):
     "A linear or mixed-integer program."
 
@@ -128,7 +129,14 @@ class LinearProgram(Program):
                 "c holds the costs of the variables not in predicted; pass both or none"
             )
         names = next((list(as_frame(A, "A_ub or A_eq")) for A in (A_ub, A_eq) if is_table(A)), None)
+        require_same_order(A_ub=A_ub, b_ub=b_ub)
+        require_same_order(A_eq=A_eq, b_eq=b_eq)
         A_eq, c = by_name(A_eq, names, "A_eq"), by_name(c, names, "c")
+        integrality = by_name(integrality, names, "integrality")
+        if isinstance(bounds, pd.DataFrame):
+            bounds = by_name(bounds.T, names, "the index of bounds").T
+        if isinstance(predicted, pd.Series) and predicted.dtype == bool:
+            predicted = by_name(predicted, names, "predicted")
         region = _region({"ub": (A_ub, b_ub), "eq": (A_eq, b_eq)}, bounds, integrality, c)
         n = len(region.lower)
         chosen = _by_position(n, predicted)

@@ -27,9 +27,11 @@ _ENGINES: dict[type, dict[str, Any]] = {
     Cones: {"scs": ScsEngine, "clarabel": ClarabelEngine},
 }
 
-# %% ../../nbs/solvers/program.ipynb #f5c2742c
+# %% ../../nbs/solvers/program.ipynb #34238a0f
 class Program(Solver):
     "A linear, mixed-integer or conic program."
+
+    least_cost = 0.0  # relative to the largest; keeps a convex term tight when its cost is 0
 
     def __init__(
         self,
@@ -48,12 +50,17 @@ class Program(Solver):
         self.region, self.named, self.limits, self._live = region, named, limits, PerThread()
         self._map, self._transposed = M[: self.width], M[: self.width].T.tocsr()
         linear = isinstance(region, Polyhedron)
-        self.tolerance, self.releases_gil = 1e-8 if linear else 1e-5, linear
+        self.tolerance, self.releases_gil, self.gap = 1e-8 if linear else 1e-5, linear, limits.gap
         self._engine_range = LINEAR_COST_RANGE if linear else (0.5, 2.0)
         self.fingerprint = digest(region.fingerprint(), M.data, *M.nonzero(), sense)
 
     def _points(self, queries: Array, starts: Any = None) -> tuple[Array, Array]:
         "For each query, the optimal (x, 1) and its gap."
+        if self.least_cost:
+            size = abs(queries).max(axis=1, keepdims=True)
+            queries = self.sign * np.maximum(
+                self.sign * queries, self.least_cost * size + (size == 0)
+            )
         costs = np.ascontiguousarray((self._transposed @ queries.T).T)
         offsets, weights = costs[:, -1].copy(), abs(queries[:, -1])
         costs[:, -1] = weights * self._curvature  # so that Q counts in the rescaling
@@ -75,19 +82,13 @@ class Program(Solver):
                 points[row, :-1], gaps[row] = answer
         return points, gaps
 
-    def _solved(self, points: Array, gaps: Array) -> Solved:
-        solutions, x = (self._map @ points.T).T, points[:, :-1]
-        if isinstance(self.region, Cones) and self._curvature:
-            solutions[:, -1] += self.sign / 2 * np.array([row @ (self.region.Q @ row) for row in x])
-        return Solved(solutions, gaps)
-
     def minimize(self, queries: Array) -> Solved:
-        return self._solved(*self._points(queries))
+        return _solved(self, *self._points(queries))
 
     def minimize_from(self, queries: Array, hints: Array) -> Solved:
         # Where w is x itself this recovers x. The engine ignores a start that is not feasible.
         d = self.num_cost
-        return self._solved(*self._points(queries, hints[:, :d] @ self._map[:d, :-1]))
+        return _solved(self, *self._points(queries, hints[:, :d] @ self._map[:d, :-1]))
 
     def variables(self, queries: Array) -> dict[str, Array]:
         points = self._points(queries)[0]
@@ -95,3 +96,11 @@ class Program(Solver):
             name: (own_map @ points.T).T.reshape(len(points), *shape)
             for name, (own_map, shape) in self.named.items()
         }
+
+# %% ../../nbs/solvers/program.ipynb #3b3971a4
+def _solved(program: Program, points: Array, gaps: Array) -> Solved:
+    solutions, region = (program._map @ points.T).T, program.region
+    if isinstance(region, Cones) and program._curvature:
+        squares = [x @ (region.Q @ x) for x in points[:, :-1]]
+        solutions[:, -1] += program.sign / 2 * np.array(squares)
+    return Solved(solutions, gaps)

@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = ['States', 'write_states', 'read_states', 'run_identity', 'resume']
 
-# %% ../../nbs/train/checkpoint.ipynb #31503d01
+# %% ../../nbs/train/checkpoint.ipynb #119a2b94
+import inspect
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,7 +18,7 @@ from torch import Tensor, nn
 from ..core.files import PathLike, digest, read_file, write_file
 from ..data.dataset import DecisionDataset
 
-# %% ../../nbs/train/checkpoint.ipynb #740806cd
+# %% ../../nbs/train/checkpoint.ipynb #de7bd3f8
 States: TypeAlias = dict[str, dict[str, Tensor]]
 
 
@@ -40,6 +42,18 @@ def read_states(path: PathLike, kind: str) -> tuple[States, Any]:
     return states, details
 
 
+def _traits(function: Any) -> list[Any]:
+    "A function's code, and the plain values that are bound to it."
+    if isinstance(function, partial):
+        bound = [*function.args, *function.keywords.values()]
+        return [*_traits(function.func), *function.keywords, *filter(np.isscalar, bound)]
+    if not (code := getattr(function, "__code__", None)):
+        return []
+    seen = inspect.getclosurevars(function)
+    bound = [*code.co_consts, *(function.__defaults__ or ()), *seen.nonlocals.values()]
+    return [code.co_code, *code.co_names, *filter(np.isscalar, [*bound, *seen.globals.values()])]
+
+
 def run_identity(model: nn.Module, loss: Any, datasets: list[DecisionDataset], choices: Any) -> str:
     "A digest of all that decides how a run goes, but for the starting weights."
     parts = [loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)]
@@ -47,13 +61,9 @@ def run_identity(model: nn.Module, loss: Any, datasets: list[DecisionDataset], c
         moving = {"training", "processes", "shares_pool", "_united"}
         knobs = vars(loss) | vars(getattr(loss, "noise", loss))
         parts += [f"{k}={v!r}" for k, v in knobs.items() if np.isscalar(v) and k not in moving]
-    elif code := getattr(loss, "__code__", None):
-        parts += [
-            code.co_code.hex(),
-            *code.co_names,
-            *map(str, filter(np.isscalar, code.co_consts)),
-        ]
-    layers = [type(module).__name__ for module in model.modules()]
+    else:
+        parts += _traits(loss)
+    layers = [(type(module).__name__, module.extra_repr()) for module in model.modules()]
     shapes = [tuple(tensor.shape) for tensor in model.state_dict().values()]
     arrays = [t.numpy() for d in datasets for t in (d.feats, d.costs, d.sols)]
     return digest(parts, layers, shapes, choices, *arrays)

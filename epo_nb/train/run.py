@@ -37,7 +37,7 @@ def _score(predictor: Predictor, held_out: DecisionDataset, processes: Workers) 
     observed = held_out.sols.numpy()[:, :d]
     return float(np.square(decided[:, :d] - observed).sum() / (np.square(observed).sum() or 1))
 
-# %% ../../nbs/train/run.ipynb #60abba85
+# %% ../../nbs/train/run.ipynb #bbccdee1
 @dataclass
 class _Record:
     predictor: Predictor
@@ -67,15 +67,17 @@ class _Record:
     def _so_far(self, column: str) -> Any:
         return self.history[-1][column] if self.history else 0
 
-    def scores(self, stage: str | None = None) -> list[float]:
-        "The validation scores so far, of one stage or of all."
-        rows = (row for row in self.history if stage in (None, row["stage"]))
+    def scores(self, stage: str | None = None, but: str | None = None) -> list[float]:
+        "The validation scores so far: of one stage, of all, or of all but one."
+        rows = (
+            row for row in self.history if stage in (None, row["stage"]) and row["stage"] != but
+        )
         return [row[self.measure] for row in rows if not math.isnan(row[self.measure])]
 
     def _stalled(self, stage: str, every: int) -> bool:
         scores = self.scores(stage)
-        age = every * (len(scores) - 1 - int(np.argmin(scores or [0])))
-        return age > self.patience or 0 in self.scores()
+        age = every * int(np.argmin(scores[::-1] or [0]))
+        return age > self.patience or 0 in self.scores(but=stage)
 
     def note(self, stage: str) -> None:
         "Validate the present weights, as a stage of no epochs."
@@ -86,7 +88,9 @@ class _Record:
         self, row: dict[str, Any], validate: bool, states: States, calls: int = 0, pool: int = 0
     ) -> None:
         score = _score(self.predictor, self.validation, self.processes) if validate else math.nan
-        if score < min(self.scores(), default=math.inf):
+        # Within a stage a tie goes to the later epoch, which has had more training.
+        earlier = min(self.scores(but=row["stage"]), default=math.inf)
+        if score < earlier and score <= min(self.scores(), default=math.inf):
             self.best = {key: t.clone() for key, t in self.predictor.state_dict().items()}
         calls += self._so_far("solver_calls") + validate * len(self.validation)
         row |= {self.measure: score, "seconds": time.perf_counter() - self.began}
