@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from execnb.nbio import read_nb, write_nb
 from execnb.shell import CaptureShell
+from fastcore.nbio import read_nb, write_nb
 
 
 def run(path, show, save):
