@@ -35,7 +35,7 @@ torch.manual_seed(0)
 layers = torch.nn.Linear(3, 16), torch.nn.BatchNorm1d(16), torch.nn.Dropout(0.1), Dies()
 model = torch.nn.Sequential(*layers, torch.nn.Linear(16, 40))
 dataset = data.DecisionDataset(solvers.ShortestPath.grid(5, 5), *data.shortest_path(160, 3, deg=6))
-trained = train.fit(model, dataset, epochs=8, checkpoint=sys.argv[1])
+trained = train.fit(model, dataset, epochs=8, batch_size=32, checkpoint=sys.argv[1])
 print(trained.history.drop(columns="seconds").to_csv(), [p.tolist() for p in trained.predictor.parameters()])
 """
 
