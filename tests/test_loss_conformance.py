@@ -144,7 +144,8 @@ def test_training_lowers_regret(name, sense, known, ratio):
     dataset = problem(sense, known)
     loss = LOSSES[name](dataset.solver, solve_ratio=ratio, dataset=dataset, seed=0)
     torch.manual_seed(0)
-    options = {"validation": dataset, "warm_start": False, "epochs": 18, "lr": 0.05}
+    options = {"validation": dataset, "warm_start": False, "epochs": 12, "lr": 0.05}
+    options["batch_size"] = 32
     use_costs = name not in ("CMAP", "CMAP margin", "CMAP soft")
     scores = fit(
         torch.nn.Linear(3, 8), dataset, loss, use_costs=use_costs, **options

@@ -52,7 +52,7 @@ EXAMPLES = "\n".join(cell for cell in CELLS if "#| export" not in cell and "show
 
 
 @pytest.mark.parametrize(
-    "name, thing", public(), ids=lambda value: value if isinstance(value, str) else ""
+    "name, thing", list(public()), ids=lambda value: value if isinstance(value, str) else ""
 )
 def test_documented(name, thing):
     assert thing.__doc__

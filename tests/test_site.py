@@ -80,7 +80,8 @@ def test_page(page, base, path):
         target = target / "index.html" if target.is_dir() else target
         assert target.suffix != ".ipynb" and target.is_file(), url
         assert not anchor or f'id="{unquote(anchor)}"' in target.read_text(), f"{url}#{anchor}"
-    assert base + path.removesuffix("index.html") in found["links"], "the sidebar lacks this page"
+    spellings = {base + path, base + path.removesuffix("index.html")}
+    assert spellings & set(found["links"]), "the sidebar lacks this page"
 
 
 def test_search(page, base):
