@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DecisionDataset']
 
-# %% ../../nbs/data/dataset.ipynb #f82f997b
+# %% ../../nbs/data/dataset.ipynb #e9d31abe
 import copy
 from typing import Any, Self
 
@@ -19,9 +19,8 @@ from ..core.arrays import Array, as_rows, require_finite
 from ..core.files import PathLike, read_file, write_file
 from epo_nb.core.tables import (
     Columns,
-    as_frame,
     by_name,
-    is_table,
+    column_names,
     read_features,
     require_same_order,
 )
@@ -124,7 +123,7 @@ def _save(dataset: _Instances, path: PathLike) -> None:
         details["index"] = [*map(str, dataset.index)]
     write_file(path, "dataset", arrays, details)
 
-# %% ../../nbs/data/dataset.ipynb #10012885
+# %% ../../nbs/data/dataset.ipynb #03b86efb
 class DecisionDataset(_Instances):
     "Instances of one problem, labelled with their optimal solutions."
 
@@ -149,10 +148,10 @@ class DecisionDataset(_Instances):
         if features.ndim == 0:
             raise ValueError("feats is a single number; expected one row for each instance")
         _require_resolution(features, self.columns, dtype)
-        as_given = list(as_frame(costs, "costs")) if is_table(costs) else None
+        as_given = column_names(costs, "costs")
         self.index = costs.index if isinstance(costs, pd.DataFrame) else None
         costs = by_name(costs, solver.cost_names, "costs")
-        self.cost_names = list(as_frame(costs, "costs")) if is_table(costs) else solver.cost_names
+        self.cost_names = column_names(costs, "costs") or solver.cost_names
         self.reordered = as_given not in (None, self.cost_names)
         if costs is None:
             given = np.full((len(features), solver.num_cost), np.nan, np.float32)

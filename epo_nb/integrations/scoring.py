@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PerItem', 'regret_scorer']
 
-# %% ../../nbs/integrations/scoring.ipynb #3f8c302e
+# %% ../../nbs/integrations/scoring.ipynb #6c370a90
 from functools import partial
 from typing import Any, Self
 
@@ -13,7 +13,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from ..core.arrays import Array, as_array, as_rows
-from ..core.tables import as_frame, is_table, match_features, read_features, require_same_order
+from epo_nb.core.tables import (
+    column_names,
+    match_features,
+    read_features,
+    require_same_order,
+)
 from ..core.workers import Workers
 from ..data.accepting import predictions_for
 from ..data.dataset import DecisionDataset
@@ -22,7 +27,7 @@ from ..metrics import regret
 from ..solvers.base import Solver
 from ..solvers.foreign import as_solver
 
-# %% ../../nbs/integrations/scoring.ipynb #0dc6d59b
+# %% ../../nbs/integrations/scoring.ipynb #13502731
 class PerItem(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     "One regressor for all items, trained on the long form of the instances."
 
@@ -40,7 +45,7 @@ class PerItem(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         "Fit a clone of the regressor."
         require_same_order(X=X, y=y)
         (x, self.feature_columns), costs = read_features(X, "X"), as_array(y, "y")
-        self.cost_names = list(as_frame(y, "y")) if is_table(y) else None
+        self.cost_names = column_names(y, "y")
         self.num_cost_ = int(np.prod(costs.shape[1:]))
         targets = as_rows(costs, costs.shape[1:], "y", len(x)).ravel()
         self.regressor_ = clone(self.regressor).fit(to_rows(x, self.num_cost_), targets)
@@ -60,9 +65,7 @@ def _score(solver: Solver, options: dict[str, Any], estimator: Any, X: Any, y: A
         raise ValueError("y must have one row of costs for each instance; see PerItem")
     dataset = DecisionDataset(solver, np.zeros(len(y)), y, options["processes"])
     # A regressor that does not name its outputs was trained on columns like those of y.
-    names = getattr(estimator, "cost_names", None) or (
-        list(as_frame(y, "y")) if is_table(y) else None
-    )
+    names = getattr(estimator, "cost_names", None) or column_names(y, "y")
     return -float(regret(predictions_for(dataset, estimator.predict(X), names), dataset, **options))
 
 

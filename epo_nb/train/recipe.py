@@ -17,17 +17,25 @@ from ..func.negatives import soft_minimum
 from ..func.oracle import Step, dot
 from ..pool import SolutionPool
 
-# %% ../../nbs/train/recipe.ipynb #8f5bb645
+# %% ../../nbs/train/recipe.ipynb #0cc7d11b
 def _sizes(costs: Tensor) -> Tensor:
     return costs.double().square().sum(dim=1).sqrt()
 
 
+def _usual_size(dataset: DecisionDataset) -> float:
+    "The mean size of the costs; 0 where sizes are not to be evened out."
+    return 0.0 if dataset.solver.known_costs else _sizes(dataset.costs).mean().item()
+
+
+def _relative(costs: Tensor, usual: float) -> Tensor:
+    return (
+        (_sizes(costs) / usual).clamp(min=1e-6).to(costs) if usual else torch.ones_like(costs[:, 0])
+    )
+
+
 def relative_sizes(dataset: DecisionDataset) -> Tensor:
     "r for each instance."
-    sizes = _sizes(dataset.costs)
-    if dataset.solver.known_costs or not sizes.any():
-        return torch.ones_like(dataset.costs[:, 0])
-    return (sizes / sizes.mean()).clamp(min=1e-6).to(dataset.costs)
+    return _relative(dataset.costs, _usual_size(dataset))
 
 
 def _spread(dataset: DecisionDataset) -> float:
@@ -48,11 +56,10 @@ class SoftContrast(CMAP):
     def __init__(self, dataset: DecisionDataset, tau: float, seed: int, processes: Any) -> None:
         margin, shared = tau / _spread(dataset) ** 2, _shared(dataset, seed, processes)
         super().__init__(dataset.solver, margin=margin, temperature=tau, **shared)
-        self.size = _sizes(dataset.costs).mean().item() or 1.0
+        self.size = _usual_size(dataset)
 
     def formula(self, step: Step, pred: Tensor, true_sol: Tensor, true_cost: Tensor) -> Tensor:  # type: ignore[override]
-        r = (_sizes(true_cost) / self.size).clamp(min=1e-6).to(pred)
-        r = torch.ones_like(r) if self.solver.known_costs else r
+        r = _relative(true_cost, self.size)
         contrast = super().formula(step, pred, true_sol)
         _, positive = soft_minimum(step.pool, true_cost / r[:, None], self.temperature)
         return r.sqrt() * (contrast + dot(pred, positive - true_sol))
