@@ -76,3 +76,20 @@ def test_bad_costs_name_their_place(name, bad):
     costs[9, 2] = bad
     with pytest.raises(ValueError, match="row 9, column 2"):
         solver.solve(costs)
+
+
+@pytest.mark.parametrize("least, greatest", [(6, 6), (12, 12), (6, 12), (300, 300)])
+@pytest.mark.parametrize("share", [0.3, 1])
+def test_banning_unused_entries_changes_nothing(name, least, greatest, share):
+    solver, _ = PROBLEMS[name]()
+    rng, costs = np.random.default_rng(1), draw(solver, "signed")
+    w, z = solver.solve(costs)
+    d = solver.num_cost
+    banned = (w[:, :d] == 0) & (rng.random(costs.shape) < share)
+    if w[:, :d].min() < 0:  # a high price on what can be negative is a reward
+        banned[:] = False
+    bans = solver.sign * 10 ** rng.uniform(least, greatest, costs.shape)
+    found, value = solver.solve(np.where(banned, bans, costs))
+    assert not found[:, :d][banned].any()
+    terms = abs(costs * w[:, :d]).sum(axis=1) + abs(w[:, d:]).sum(axis=1)
+    assert (abs(value - z) <= solver.tolerance * terms).all()

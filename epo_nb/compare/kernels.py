@@ -16,7 +16,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import hyp0f1
 
-from ..core.arrays import Array, as_array, as_choice, as_count, as_number
+from ..core.arrays import Array, as_array, as_choice, as_count, as_number, brief
 from ..core.blas import blas_threads, one_blas_thread
 from ..core.compiled import vectorized
 from ..core.workers import Pace, spread
@@ -181,7 +181,7 @@ def as_kernel(kernel: Any, features: int) -> Kernel:
     if isinstance(kernel, Kernel):
         return kernel
     if not callable(kernel):
-        raise TypeError(f"kernel is {kernel!r}; expected a kernel, its name or a function")
+        raise TypeError(f"kernel is {brief(kernel)}; expected a kernel, its name or a function")
     X, Z = np.eye(features + 1, features), np.eye(features + 2, features)
     try:
         found: object = np.shape(kernel(X, Z))
@@ -193,7 +193,7 @@ def as_kernel(kernel: Any, features: int) -> Kernel:
         cdist(X[:1], Z[:1], kernel)
     except (ValueError, TypeError):
         raise ValueError(
-            f"kernel gave {found!r} for {len(X)} and {len(Z)} items; expected their matrix, "
+            f"kernel gave {brief(found)} for {len(X)} and {len(Z)} items; expected their matrix, "
             "or one number for two vectors"
         ) from None
     return _Custom(lambda X, Z: cdist(X, Z, kernel))

@@ -6,6 +6,7 @@
 __all__ = ['compiled', 'vectorized']
 
 # %% ../../nbs/core/compiled.ipynb #c1d5def6
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -15,9 +16,12 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # %% ../../nbs/core/compiled.ipynb #a9ef27df
 def _compile(function: _Function, fastmath: set[str] | bool) -> _Function:
-    cache = function.__module__ != "__main__"
-    options = {"nogil": True, "cache": cache, "fastmath": fastmath, "error_model": "numpy"}
-    return cast(_Function, njit(**options)(function))
+    options = {"nogil": True, "fastmath": fastmath, "error_model": "numpy"}
+    kernel = njit(**options)(function)
+    if function.__module__ != "__main__":
+        with contextlib.suppress(RuntimeError):  # numba found no folder that it can write to
+            kernel.enable_caching()
+    return cast(_Function, kernel)
 
 
 def compiled(function: _Function) -> _Function:

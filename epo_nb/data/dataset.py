@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from ..core.arrays import Array, as_rows, require_finite
+from ..core.arrays import Array, as_rows, brief, require_finite
 from ..core.files import PathLike, read_file, write_file
 from epo_nb.core.tables import (
     Columns,
@@ -140,7 +140,7 @@ class DecisionDataset(_Instances):
     ) -> None:
         self.solver = solver = as_solver(solver)
         if dtype not in (torch.float32, torch.float64):
-            raise ValueError(f"dtype is {dtype!r}; expected torch.float32 or torch.float64")
+            raise ValueError(f"dtype is {brief(dtype)}; expected torch.float32 or torch.float64")
         if costs is None and solutions is None:
             raise ValueError("pass the true costs, or the observed solutions=")
         require_same_order(feats=feats, costs=costs, solutions=solutions)

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..core.arrays import Array, as_count, as_number
+from ..core.arrays import Array, as_count, as_number, brief
 from ..core.workers import Workers
 from .base import DecisionLayer, without_known
 from .oracle import Step
@@ -100,7 +100,7 @@ class IMLE(DecisionLayer):
         self.distribution = distribution or sum_of_gammas
         if not callable(self.distribution):
             raise TypeError(
-                f"distribution is {distribution!r}; expected a function of (rng, shape)"
+                f"distribution is {brief(distribution)}; expected a function of (rng, shape)"
             )
 
     def formula(self, step: Step, pred: Tensor) -> Tensor:

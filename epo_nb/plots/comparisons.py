@@ -16,6 +16,7 @@ from contourpy import contour_generator
 from ..compare.fitted import CompareFit
 from ..compare.pairs import Pairs, as_pairs, sides
 from ..compare.scores import auc, roc_curve
+from ..core.arrays import brief
 from .style import COLORS, by_label, house_style, literal
 
 # %% ../../nbs/plots/comparisons.ipynb #2baaf57a
@@ -28,7 +29,9 @@ def _axes(pairs: Pairs, features: Any) -> tuple[list[int], Any]:
     names = pairs.columns.features if pairs.columns else [f"feature {k}" for k in range(count)]
     places = [names.index(f) if f in names else f for f in features]
     if len(places) != 2 or not all(place in range(count) for place in places):
-        raise ValueError(f"features is {features!r}; expected two of {names}, or their positions")
+        raise ValueError(
+            f"features is {brief(features)}; expected two of {names}, or their positions"
+        )
     return places, p9.labs(x=literal(names[places[0]]), y=literal(names[places[1]]))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from ..core.arrays import Array, as_count
 from ..core.files import digest
 from ..core.workers import Pace
-from .base import Solver
+from .base import BELOW_OVERFLOW, Solver
 from .shortest_path import ShortestPath
 
 # %% ../../nbs/solvers/cell_path.ipynb #915fb520
@@ -22,6 +22,7 @@ class CellPath(Solver):
 
     nonnegative = True
     releases_gil = True
+    cost_range = BELOW_OVERFLOW
 
     def __init__(
         self,
@@ -37,6 +38,9 @@ class CellPath(Solver):
         self._graph, self._entered = ShortestPath(arcs, -1, self.num_cost - 1), np.array(arcs)[:, 1]
         self.fingerprint = digest("cells", self.cost_shape)
         self._pace = Pace(max_rows=max(1, 2**17 // len(arcs)))
+
+    def cost_identities(self) -> list[str]:
+        return [f"cell {place}" for place in np.ndindex(self.cost_shape)]
 
     def minimize(self, queries: Array) -> Array:
         row, arc = self._graph.minimize(queries.take(self._entered, axis=1)).nonzero()

@@ -7,6 +7,7 @@ __all__ = ['Cones', 'ClarabelEngine', 'ScsEngine']
 
 # %% ../../nbs/solvers/conic.ipynb #8395d99f
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,21 @@ class Cones:
     sizes: dict[str, Any]  # z: zero, l: linear, q: second-order, s: PSD, ep: exponential, p: power
 
     Q: sparse.csc_array  # symmetric, and often zero
+
+    @cached_property
+    def cone_of_row(self) -> Array:
+        "For each row, the number of its cone. A linear row is a cone of its own."
+        sizes = self.sizes
+        lengths = [1] * (sizes["z"] + sizes["l"]) + list(sizes["q"])
+        lengths += [side * (side + 1) // 2 for side in sizes["s"]]
+        lengths += [3] * (sizes["ep"] + len(sizes["p"]))
+        return np.arange(len(lengths)).repeat(lengths)
+
+    def largest_in_cone(self, sizes: Array) -> Array:
+        "For each row, the largest of `sizes` among the rows of its cone."
+        largest = np.zeros(len(sizes))
+        np.maximum.at(largest, self.cone_of_row, sizes)
+        return np.asarray(largest[self.cone_of_row])
 
     def fingerprint(self) -> str:
         "A digest of the constraints and of Q."
@@ -59,15 +75,20 @@ class ClarabelEngine:
         # An answer that falls short of the usual 1e-8 is still taken within 1e-6.
         settings.reduced_tol_feas = settings.reduced_tol_gap_abs = 1e-6
         settings.reduced_tol_gap_rel = 1e-6
-        self.build, self.Q = clarabel.DefaultSolver, sparse.triu(region.Q, format="csc")
+        self.build, self.order = clarabel.DefaultSolver, order
+        self.flat = sparse.csc_array(2 * region.A.shape[1:])
         self.rest = sparse.csc_array(region.A[order]), region.b[order], cones, settings
 
-    def minimize(self, cost: Array, weight: float = 0.0) -> tuple[Array, float]:
-        result = self.build(weight * self.Q if self.Q.nnz else self.Q, cost, *self.rest).solve()
+    def minimize(self, cost: Array, Q: sparse.csc_array | None = None) -> tuple[Array, Array]:
+        "The optimal x, and its slack."
+        upper_half = self.flat if Q is None else sparse.triu(Q, format="csc")
+        result = self.build(upper_half, cost, *self.rest).solve()
         if (status := str(result.status).removeprefix("Almost")) != "Solved":
             plain = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
             raise SolveError((plain | {"MaxTime": "time limit reached"}).get(status, status))
-        return np.array(result.x), 0.0
+        slack = np.empty(len(self.order))
+        slack[self.order] = result.s
+        return np.array(result.x), slack
 
 # %% ../../nbs/solvers/conic.ipynb #c74f907f
 class ScsEngine:
@@ -85,15 +106,16 @@ class ScsEngine:
         self.settings |= {"linear_solver": "qdldl", "scale": 1.0}
         self.settings["time_limit_secs"] = limits.time_limit or 0.0
 
-    def minimize(self, cost: Array, weight: float = 0.0) -> tuple[Array, float]:
+    def minimize(self, cost: Array, Q: sparse.csc_array | None = None) -> tuple[Array, Array]:
+        "The optimal x, and its slack."
         import scs
 
         if len(self.region.b):
             data = {"A": self.region.A, "b": self.region.b, "c": cost}
-            data |= {"P": weight * self.second.Q} if self.second.Q.nnz else {}
+            data |= {} if Q is None else {"P": Q}
             result = scs.SCS(data, self.region.sizes, **self.settings).solve()
             if result["info"]["status_val"] == scs.SIGINT:
                 raise KeyboardInterrupt
             if result["info"]["status_val"] == scs.SOLVED:
-                return result["x"], 0.0
-        return self.second.minimize(cost, weight)
+                return result["x"], result["s"]
+        return self.second.minimize(cost, Q)

@@ -7,6 +7,7 @@ __all__ = ['from_cvxpy']
 
 # %% ../../nbs/solvers/cvxpy_model.ipynb #00f815b1
 import math
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy import sparse
 
 from .base import SolveError, Solver
 from .conic import Cones
+from .cvxpy_copy import substituted
 from .engine import Limits
 from .polyhedron import Polyhedron
 from .program import Program
@@ -38,13 +40,14 @@ def _restated(problem: Any, costs: list[Any], nonneg: bool) -> tuple[Any, Any, A
             if parameter.value is None:
                 raise ValueError(f"the parameter {parameter.name()} is no cost and has no value")
             swaps[id(parameter)] = cp.Constant(parameter.value)
-    everything = cp.hstack([cp.vec(x, order="C") for x in problem.variables()])
+    expression, constraints, variables = substituted(
+        [problem.objective.expr, problem.constraints, problem.variables()], swaps
+    )
+    everything = cp.hstack([cp.vec(x, order="C") for x in variables])
     probe = cp.Parameter(everything.size)
     flat.value, probe.value = np.zeros(flat.size), np.zeros(probe.size)
-    objective = type(problem.objective)(
-        problem.objective.expr.tree_copy(swaps) + probe @ everything
-    )
-    return cp.Problem(objective, [c.tree_copy(swaps) for c in problem.constraints]), flat, probe
+    objective = type(problem.objective)(expression + probe @ everything)
+    return cp.Problem(objective, constraints), flat, probe
 
 # %% ../../nbs/solvers/cvxpy_model.ipynb #dcd21033
 def _polyhedron(data: dict[str, Any]) -> Polyhedron:
@@ -146,6 +149,7 @@ def from_cvxpy(
         named[name], first = (places[:, first : first + x.size].T, x.shape), first + x.size
     shape = costs[0].shape if len(costs) == 1 and costs[0].shape else (math.prod(flat.shape),)
     solver = Program(region, M, named, shape, sense, backend, Limits(gap, time_limit))
-    solver.least_cost = nonneg * solver.tolerance
+    solver.has_convex_costs = nonneg
+    solver.fingerprint_basis = f"cvxpy {version('cvxpy')}"  # each version may canonicalise anew
     solver.nonnegative = nonneg or (all(c.is_nonneg() for c in costs) and _needs_sign(solver))
     return solver

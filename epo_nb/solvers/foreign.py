@@ -15,7 +15,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ..core.arrays import Array, as_array
+from ..core.arrays import Array, as_array, brief
 from .base import Solver, in_row
 from .gurobi import require_optimal
 
@@ -106,6 +106,6 @@ def as_solver(optmodel: Any) -> Solver:
     if all(hasattr(optmodel, name) for name in ("setObj", "solve", "num_cost", "modelSense")):
         return ForeignModel(optmodel)
     raise TypeError(
-        f"the solver is {optmodel!r}; expected a Solver or a PyEPO optModel. "
+        f"the solver is {brief(optmodel)}; expected a Solver or a PyEPO optModel. "
         "See from_function, from_cvxpy and LinearProgram"
     )

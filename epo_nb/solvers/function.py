@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ..core.arrays import Array, as_array, as_number
+from ..core.arrays import Array, as_array, as_number, brief
 from .base import Solver, in_row
 
 # %% ../../nbs/solvers/function.ipynb #128889a7
@@ -51,7 +51,7 @@ def from_function(
 ) -> Solver:
     "A solver that calls `fn` once for each row."
     if not callable(fn):
-        raise TypeError(f"fn is {fn!r}; expected a function from costs to a solution")
+        raise TypeError(f"fn is {brief(fn)}; expected a function from costs to a solution")
     solver = _Function(num_cost, sense)
     solver.fn, solver.nonnegative = fn, nonnegative
     solver.tolerance = as_number(tolerance, "tolerance", 0)

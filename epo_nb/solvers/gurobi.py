@@ -18,7 +18,13 @@ from .engine import Limits, LinearEngine
 from .polyhedron import Polyhedron
 
 # %% ../../nbs/solvers/gurobi.ipynb #8f317392
-_STATUSES = {3: "infeasible", 4: "infeasible or unbounded", 5: "unbounded", 9: "time limit reached"}
+_STATUSES = {
+    3: "infeasible",
+    4: "infeasible or unbounded",
+    5: "unbounded",
+    9: "time limit reached",
+    11: "interrupted",
+}
 _SETTINGS = {"OutputFlag": 0, "Threads": 1, "MIPGapAbs": 0}
 _TOLERANCES = dict.fromkeys(("FeasibilityTol", "OptimalityTol", "IntFeasTol"), 1e-9)
 
@@ -59,6 +65,11 @@ class GurobiEngine(LinearEngine):
         self.mip.setAttr("VType", self.whole, np.where(region.integer, "I", "C").tolist())
         self.lp.Params.Presolve = 0
         self.fixed: set[int] = set()
+
+    def confine(self, lower: Array, upper: Array) -> None:
+        changed = (lower != self.region.lower) | (upper != self.region.upper)
+        self.fixed.update(np.flatnonzero(changed).tolist())
+        super().confine(lower, upper)
 
     def fix(self, column: int, value: float) -> Array:
         self.fixed.add(column)

@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, as_finite
+from ..core.arrays import Array, as_finite, as_written, require_finite
 from ..core.compiled import compiled, vectorized
 from ..core.files import digest
 from .base import Solver, in_row, rescale
+from .checked_linear import CheckedLinear
 from .engine import Limits, PerThread
-from .highs import LINEAR_COST_RANGE, HighsEngine
+from .highs import HighsEngine
+from .penalties import Objective
 from .polyhedron import Polyhedron
 
 # %% ../../nbs/solvers/knapsack.ipynb #c756ee29
@@ -195,7 +197,15 @@ def _pack(values: Array, weights: Array, capacity: Array, cells: int) -> tuple[A
     return chosen, proven
 
 # %% ../../nbs/solvers/knapsack.ipynb #54de76d1
+_VALUE_RANGE = (2.0**-4, 2.0**40)  # the prices square the values, and whole values should stay so
+
+
 def _in_whole_units(weights: Array, capacity: float) -> tuple[Array, float, bool]:
+    # An item that cannot fit may be vastly heavier than the rest, and must not set the unit.
+    fits = weights <= capacity * (1 + 1e-12)
+    if not fits.all():
+        fitting, room, whole = _in_whole_units(weights * fits, capacity)
+        return np.where(fits, fitting, room + max(room, 1)), room, whole
     capacity = min(capacity, weights.sum())
     for digits in range(7):
         scaled = weights * 10**digits
@@ -212,15 +222,14 @@ class Knapsack(Solver):
 
     releases_gil = True
     tolerance = 1e-9
-    cost_range = (2.0**-4, 2.0**40)
 
     def __init__(
         self,
         weights: Any,  # (dims, items), or (items,) for one dimension; at least 0
         capacity: Any,  # one for each dimension, or one number for all
     ) -> None:
-        self.weights = np.atleast_2d(as_finite(weights, "weights"))
-        limits = as_finite(capacity, "capacity").ravel()
+        self.weights = np.atleast_2d(require_finite(as_written(weights, "weights"), "weights"))
+        limits = require_finite(as_written(capacity, "capacity"), "capacity").ravel()
         if self.weights.ndim != 2 or len(limits) not in (1, len(self.weights)):
             raise ValueError(
                 f"weights has shape {self.weights.shape} and capacity has {len(limits)} entries; "
@@ -233,26 +242,34 @@ class Knapsack(Solver):
         super().__init__(self.weights.shape[1], "max")
         self.capacity = np.broadcast_to(limits, len(self.weights)).copy()
         self.fingerprint = digest(self.weights, self.capacity)
+        unread = np.atleast_2d(as_finite(weights, "weights")), as_finite(capacity, "capacity")
+        self.version_1_fingerprints = (digest(unread[0], np.resize(unread[1], len(self.weights))),)
 
         rows, rooms, whole = zip(*map(_in_whole_units, self.weights, self.capacity))
         most = min((np.sort(row).cumsum() <= room).sum() for row, room in zip(rows, rooms))
         self._rows = np.array([*rows, np.ones(self.num_cost)])
         self._rooms = np.maximum([*rooms, most], 1e-100)  # the search divides by them
+        self._too_heavy = np.flatnonzero((self._rows > self._rooms[:, None]).any(axis=0))
         cells = max(self.num_cost, 16) * (int(rooms[0]) + 1)
         self._cells = cells if whole == (True,) and cells <= 2**28 else 0
         self._live = PerThread()
 
+    def cost_traits(self) -> list[list[float]]:
+        return list(self.weights.T.tolist())
+
     def minimize(self, queries: Array) -> Array:
-        chosen, proven = _pack(-queries, self._rows, self._rooms, self._cells)
+        values = np.maximum(-queries, 0)
+        values[:, self._too_heavy] = 0
+        rescale(values, *_VALUE_RANGE)
+        chosen, proven = _pack(values, self._rows, self._rooms, self._cells)
         for row in np.flatnonzero(~proven):
             with in_row(int(row)):
-                chosen[row] = self._by_highs(np.minimum(queries[row], 0), chosen[row])
+                chosen[row] = self._by_highs(-values[row], chosen[row])
         return chosen
 
     def _by_highs(self, query: Array, start: Array) -> Array:
         if self._live.engine is None:
             ones, floor = np.ones(self.num_cost), np.full(len(self._rooms), -np.inf)
             region = Polyhedron(self._rows, floor, self._rooms, 0 * ones, ones, ones > 0)
-            self._live.engine = HighsEngine(region, Limits())
-        rescale(query[None], *LINEAR_COST_RANGE)
-        return np.asarray(self._live.engine.minimize(query, start=start)[0] * (query < 0))
+            self._live.engine = CheckedLinear(region, HighsEngine, Limits())
+        return np.asarray(self._live.engine.minimize(Objective(query), start).x * (query < 0))

@@ -6,29 +6,35 @@
 __all__ = ['LinearProgram']
 
 # %% ../../nbs/solvers/linear_program.ipynb #27f83ff0
-import os
 from fnmatch import fnmatchcase
 from typing import Any, Self
 
-import highspy
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.arrays import Array, as_array, as_finite
+from ..core.arrays import Array, as_finite, as_written, brief, require_finite
 from ..core.files import PathLike
 from ..core.tables import as_frame, by_name, is_table, require_same_order
 from .engine import Limits
+from .model_files import read_model
 from .polyhedron import Polyhedron
 from .program import Program
 
 # %% ../../nbs/solvers/linear_program.ipynb #1c4c0d4a
+def _finite(values: Any, name: str) -> Array:
+    return require_finite(as_written(values, name), name)
+
+
 def _constraints(A: Any, b: Any, kind: str) -> tuple[sparse.csr_array, Array]:
     if A is None or b is None:
         raise ValueError(f"A_{kind} and b_{kind} must be given together")
-    matrix = sparse.csr_array(A if sparse.issparse(A) else np.atleast_2d(as_finite(A, f"A_{kind}")))
-    as_finite(matrix.data, f"the entries of A_{kind}")
-    side = as_finite(b, f"b_{kind}").ravel()
+    if sparse.issparse(A):
+        matrix = sparse.csr_array(A, copy=True)
+        matrix.data = _finite(matrix.data, f"the entries of A_{kind}")
+    else:
+        matrix = sparse.csr_array(np.atleast_2d(_finite(A, f"A_{kind}")))
+    side = _finite(b, f"b_{kind}").ravel()
     if len(side) != matrix.shape[0]:
         raise ValueError(f"b_{kind} has {len(side)} entries; expected {matrix.shape[0]}")
     return matrix, side
@@ -44,7 +50,7 @@ def _region(given: dict[str, Any], bounds: Any, integrality: Any, c: Any) -> Pol
     parts = {k: _constraints(A, b, k) for k, (A, b) in given.items() if not (A is b is None)}
     if hasattr(bounds, "lb"):
         bounds = np.column_stack([bounds.lb, bounds.ub])
-    ends = as_array((0, None) if bounds is None else bounds, "bounds")
+    ends = as_written((0, None) if bounds is None else bounds, "bounds")
     sizes = [A.shape[1] for A, _ in parts.values()] + ([] if c is None else [np.size(c)])
     if len(set(sizes := sizes or list(ends.shape[:-1]))) != 1:
         raise ValueError(f"A_ub, A_eq and c must agree on the number of variables; found {sizes}")
@@ -65,7 +71,7 @@ def _by_position(count: int, predicted: Any) -> Array:
         return np.atleast_1d(np.arange(count)[... if predicted is None else np.asarray(predicted)])
     except IndexError:
         raise ValueError(
-            f"predicted is {predicted!r}; expected positions below {count}, or a mask"
+            f"predicted is {brief(predicted)}; expected positions below {count}, or a mask"
         ) from None
 
 
@@ -77,30 +83,16 @@ def _solution_map(known: Array, chosen: Array) -> sparse.csr_array:
     return sparse.vstack([sparse.eye_array(len(known), format="csr")[chosen], rest[None]])
 
 # %% ../../nbs/solvers/linear_program.ipynb #54b2be84
-def _read(path: PathLike) -> tuple[Polyhedron, Array, list[str], str]:
-    highs = highspy.Highs()
-    highs.setOptionValue("output_flag", False)
-    os.stat(path)  # HiGHS would not say that the file is missing
-    if highs.readModel(os.fspath(path)) == highspy.HighsStatus.kError or not highs.getNumCol():
-        raise ValueError(f"{path} could not be read; expected a model in an .mps or .lp file")
-    lp, kinds = highs.getLp(), [int(kind) for kind in highs.getLp().integrality_]
-    if highs.getHessianNumNz() or max(kinds, default=0) > 1:
-        raise ValueError(f"{path} has quadratic costs or semi-continuous variables; not supported")
-    entries = lp.a_matrix_.value_, lp.a_matrix_.index_, lp.a_matrix_.start_
-    A = sparse.csc_array(entries, shape=(lp.num_row_, lp.num_col_))
-    bounds = map(np.array, (lp.row_lower_, lp.row_upper_, lp.col_lower_, lp.col_upper_))
-    region = Polyhedron(A, *bounds, integer=np.array(kinds or [0] * lp.num_col_, bool))  # type: ignore[misc]
-    sense = "max" if lp.sense_ == highspy.ObjSense.kMaximize else "min"
-    return region, np.append(lp.col_cost_, lp.offset_), list(lp.col_names_), sense
-
-
-def _by_name(names: list[str], wanted: Any) -> Array:
+def _by_name(names: list[str], helpers: set[str], wanted: Any) -> Array:
     number, chosen = {name: k for k, name in enumerate(names)}, []
     for pattern in [wanted] if isinstance(wanted, str) else wanted:
         literal = str(pattern).replace("[", "[[]")  # as in x[3], a bracket is part of a name
-        found = [pattern] if pattern in number else [n for n in names if fnmatchcase(n, literal)]
+        matching = (n for n in names if n not in helpers and fnmatchcase(n, literal))
+        found = [pattern] if pattern in number else list(matching)
         if not found:
-            raise ValueError(f"predicted has {pattern!r}; expected a variable, such as {names[:5]}")
+            raise ValueError(
+                f"predicted has {brief(pattern)}; expected a variable, such as {names[:5]}"
+            )
         chosen += [number[name] for name in found]
     return np.array(chosen, int)
 
@@ -149,16 +141,19 @@ class LinearProgram(Program):
     @classmethod
     def from_file(
         cls,
-        path: PathLike,  # an .mps or .lp file, which also gives the sense
+        path: PathLike,  # an .mps or .lp file, which may be gzipped
         predicted: Any = "*",  # names or patterns, in the order of the costs; see `cost_names`
         *,
+        sense: str
+        | None = None,  # "min" or "max", in the place of the file's; no cost changes sign
         backend: str = "highs",  # "highs" or "gurobi"
         gap: float = 0.0,  # the relative gap to accept
         time_limit: float | None = None,  # seconds for a run of the backend
     ) -> Self:
         "A model from a file. The variables that are not predicted keep the file's costs."
-        region, known, names, sense = _read(path)
-        chosen, solver = _by_name(names, predicted), cls.__new__(cls)
+        region, known, names, helpers, its_sense = read_model(path)
+        sense = its_sense if sense is None else sense
+        chosen, solver = _by_name(names, helpers, predicted), cls.__new__(cls)
         M, limits = _solution_map(known, chosen), Limits(gap, time_limit)
         Program.__init__(solver, region, M, {}, (len(chosen),), sense, backend, limits)
         solver.cost_names, solver._names = [names[k] for k in chosen], names

@@ -11,13 +11,14 @@ from scipy.optimize import linear_sum_assignment
 
 from ..core.arrays import Array, as_count, as_number
 from ..core.files import digest
-from .base import Solver
+from .base import BELOW_OVERFLOW, Solver
 
 # %% ../../nbs/solvers/matching.ipynb #664e7e63
 class Assignment(Solver):
     "The best one-to-one matching."
 
     releases_gil = True
+    cost_range = BELOW_OVERFLOW
 
     def __init__(
         self,
@@ -28,6 +29,9 @@ class Assignment(Solver):
         shape = as_count(rows, "rows"), as_count(rows if columns is None else columns, "columns")
         super().__init__(shape, sense)
         self.fingerprint = digest("assignment", shape, sense)
+
+    def cost_identities(self) -> list[str]:
+        return [f"match {place}" for place in np.ndindex(self.cost_shape)]
 
     def minimize(self, queries: Array) -> Array:
         matched = np.zeros((len(queries), *self.cost_shape))

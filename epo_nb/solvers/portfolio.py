@@ -14,7 +14,8 @@ import numpy as np
 from ..core.arrays import Array, as_finite, as_number
 from ..core.compiled import vectorized
 from ..core.files import digest
-from .base import Solver, in_row, solve_queries
+from .base import BELOW_OVERFLOW, Solver, in_row, solve_queries
+from .capping import minimize_capped
 from .cvxpy_model import from_cvxpy
 
 # %% ../../nbs/solvers/portfolio.ipynb #0f25de65
@@ -75,6 +76,7 @@ class Portfolio(Solver):
 
     releases_gil = True
     tolerance = 1e-5
+    cost_range = BELOW_OVERFLOW
 
     def __init__(
         self,
@@ -102,12 +104,17 @@ class Portfolio(Solver):
         problem = cp.Problem(cp.Maximize(returns @ w), [cp.sum(w) == 1, risk <= 1])
         return from_cvxpy(problem, returns, backend="clarabel")
 
+    def cost_traits(self) -> list[float]:
+        return list(self.covariance.diagonal().tolist())
+
     def minimize(self, queries: Array) -> Array:
-        # The weights sum to 1, so shifting and scaling the returns changes nothing.
-        weights, returns = np.zeros(queries.shape), queries.min(axis=1, keepdims=True) - queries
-        returns /= np.maximum(-returns.min(axis=1, keepdims=True), 1e-300)
+        return minimize_capped(self._weights, queries, used=1)
+
+    def _weights(self, costs: Array, row_numbers: Array) -> Array:
+        weights = np.zeros(costs.shape)
+        returns = -costs / np.maximum(costs.max(axis=1, keepdims=True), 1e-300)
         for row, w in enumerate(weights):
             if not _active_set(self._risk, returns[row], w):
-                with in_row(row):
+                with in_row(int(row_numbers[row])):
                     w[:] = solve_queries(self.plain, -returns[row, None])[0].clip(min=0)
         return weights

@@ -6,7 +6,7 @@
 __all__ = ['Program']
 
 # %% ../../nbs/solvers/program.ipynb #d9a88663
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,14 @@ from scipy import sparse
 
 from ..core.arrays import Array, as_choice
 from ..core.files import digest
-from .base import Solved, Solver, in_row, rescale
+from .base import BELOW_OVERFLOW, Solved, SolveError, Solver
+from .checked_conic import CheckedConic
+from .checked_linear import CheckedLinear
 from .conic import ClarabelEngine, Cones, ScsEngine
 from .engine import Limits, PerThread
 from .gurobi import GurobiEngine
-from .highs import LINEAR_COST_RANGE, HighsEngine
+from .highs import HighsEngine
+from .penalties import Objective
 from .polyhedron import Polyhedron
 
 # %% ../../nbs/solvers/program.ipynb #229013fa
@@ -31,7 +34,9 @@ _ENGINES: dict[type, dict[str, Any]] = {
 class Program(Solver):
     "A linear, mixed-integer or conic program."
 
-    least_cost = 0.0  # relative to the largest; keeps a convex term tight when its cost is 0
+    cost_range = BELOW_OVERFLOW
+    fingerprint_basis = "arrays"
+    has_convex_costs = False  # whether a predicted cost multiplies a convex term
 
     def __init__(
         self,
@@ -44,42 +49,63 @@ class Program(Solver):
         limits: Limits,
     ) -> None:
         M, engines = sparse.csr_array(solution_map), _ENGINES[type(region)]
-        self._curvature = abs(region.Q).max() if isinstance(region, Cones) else 0.0
-        super().__init__(cost_shape, sense, bool(M[[-1]].count_nonzero() or self._curvature))
+        self._Q = region.Q if isinstance(region, Cones) and region.Q.count_nonzero() else None
+        super().__init__(cost_shape, sense, bool(M[[-1]].count_nonzero()) or self._Q is not None)
         self.backend = as_choice(backend or next(iter(engines)), "backend", engines)
         self.region, self.named, self.limits, self._live = region, named, limits, PerThread()
         self._map, self._transposed = M[: self.width], M[: self.width].T.tocsr()
         linear = isinstance(region, Polyhedron)
         self.tolerance, self.releases_gil, self.gap = 1e-8 if linear else 1e-5, linear, limits.gap
-        self._engine_range = LINEAR_COST_RANGE if linear else (0.5, 2.0)
-        self.fingerprint = digest(region.fingerprint(), M.data, *M.nonzero(), sense)
+        constraints, places = region.fingerprint(), np.array(M.nonzero(), np.int64)
+        self.fingerprint = digest(constraints, M.data, *places, sense)
+        # Those hashed whichever integer type SciPy had chosen.
+        self.version_1_fingerprints = (digest(constraints, M.data, *places.astype("i4"), sense),)
 
-    def _points(self, queries: Array, starts: Any = None) -> tuple[Array, Array]:
+    def cost_traits(self) -> list[float]:
+        A = self.region.matrix if isinstance(self.region, Polyhedron) else self.region.A
+        columns = np.sqrt(2.0 + np.arange(A.shape[0])) @ A  # one number that stands for each column
+        return [float(f"{trait:.10g}") for trait in self._map[: self.num_cost, :-1] @ columns]
+
+    def _engine(self) -> CheckedLinear | CheckedConic:
+        if self._live.engine is None:
+            checked: Any = CheckedLinear if isinstance(self.region, Polyhedron) else CheckedConic
+            backend = _ENGINES[type(self.region)][self.backend]
+            self._live.engine = checked(self.region, backend, self.limits)
+        return self._live.engine  # type: ignore[no-any-return]
+
+    def _points(self, queries: Array, starts: Array | None = None) -> tuple[Array, Array]:
         "For each query, the optimal (x, 1) and its gap."
-        if self.least_cost:
-            size = abs(queries).max(axis=1, keepdims=True)
-            queries = self.sign * np.maximum(
-                self.sign * queries, self.least_cost * size + (size == 0)
-            )
+        if not self.has_convex_costs:
+            return self._solve(queries, starts, range(len(queries)))
+        d, rows = self.num_cost, np.arange(len(queries))
+        points, gaps = np.empty((len(queries), self._map.shape[1])), np.empty(len(queries))
+        sizes = abs(queries).max(axis=1) + ~queries.any(axis=1)
+        while len(rows):
+            floored = queries[rows]
+            costs, floors = self.sign * floored[:, :d], self.tolerance * sizes[rows, None]
+            was_floored = (costs < floors).any(axis=1)
+            floored[:, :d] = self.sign * np.maximum(costs, floors)
+            points[rows], gaps[rows] = self._solve(floored, None, rows.tolist())
+            is_paid = (self._map @ points[rows].T).T != 0
+            is_paid[:, d:] = True
+            paid = (abs(queries[rows]) * is_paid).max(axis=1)
+            again = was_floored & (0 < paid) & (paid < sizes[rows] / 2)
+            sizes[rows] = paid
+            rows = rows[again]
+        return points, gaps
+
+    def _solve(
+        self, queries: Array, starts: Array | None, row_numbers: Sequence[int]
+    ) -> tuple[Array, Array]:
         costs = np.ascontiguousarray((self._transposed @ queries.T).T)
-        offsets, weights = costs[:, -1].copy(), abs(queries[:, -1])
-        costs[:, -1] = weights * self._curvature  # so that Q counts in the rescaling
-        sizes = abs(costs).max(axis=1)
-        rescale(costs, *self._engine_range)
-        factors = np.divide(abs(costs).max(axis=1), sizes, np.ones(len(sizes)), where=sizes > 0)
-        points, gaps, live = np.ones(costs.shape), np.zeros(len(costs)), self._live
-        for row, cost in enumerate(costs[:, :-1]):
-            with in_row(row):
-                if live.engine is None:
-                    live.engine = _ENGINES[type(self.region)][self.backend](
-                        self.region, self.limits
-                    )
-                if isinstance(self.region, Cones):
-                    answer = live.engine.minimize(cost, factors[row] * weights[row])
-                else:
-                    start = None if starts is None else starts[row]
-                    answer = live.engine.minimize(cost, factors[row] * offsets[row], start)
-                points[row, :-1], gaps[row] = answer
+        points, gaps, engine = np.ones(costs.shape), np.zeros(len(costs)), self._engine()
+        for row, (cost, offset) in enumerate(zip(costs[:, :-1], costs[:, -1].tolist())):
+            Q = None if self._Q is None else self._Q * abs(queries[row, -1])
+            start = None if starts is None else starts[row]
+            try:
+                points[row, :-1], gaps[row] = engine.minimize(Objective(cost, offset, Q), start)
+            except SolveError as error:
+                raise SolveError(error.status, row_numbers[row]) from None
         return points, gaps
 
     def minimize(self, queries: Array) -> Solved:
@@ -99,8 +125,8 @@ class Program(Solver):
 
 # %% ../../nbs/solvers/program.ipynb #3b3971a4
 def _solved(program: Program, points: Array, gaps: Array) -> Solved:
-    solutions, region = (program._map @ points.T).T, program.region
-    if isinstance(region, Cones) and program._curvature:
-        squares = [x @ (region.Q @ x) for x in points[:, :-1]]
+    solutions = (program._map @ points.T).T
+    if program._Q is not None:
+        squares = [x @ (program._Q @ x) for x in points[:, :-1]]
         solutions[:, -1] += program.sign / 2 * np.array(squares)
     return Solved(solutions, gaps)

@@ -12,10 +12,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.arrays import Array, as_count
+from ..core.arrays import Array, as_count, brief
 from ..core.compiled import compiled
 from ..core.files import digest
-from .base import Solver
+from ..core.tables import as_label
+from .base import BELOW_OVERFLOW, Solver
 
 # %% ../../nbs/solvers/shortest_path.ipynb #45e59ed9
 @compiled
@@ -84,6 +85,7 @@ class ShortestPath(Solver):
     "The cheapest directed path between two nodes."
 
     releases_gil = True
+    cost_range = BELOW_OVERFLOW
 
     def __init__(
         self,
@@ -96,12 +98,12 @@ class ShortestPath(Solver):
         number: dict[Any, int] = {}
         for row, arc in enumerate(self.arcs):
             if len(arc) != 2 or any(node is None or node != node for node in arc):
-                raise ValueError(f"arcs has {arc} at row {row}; expected (tail, head)")
+                raise ValueError(f"arcs has {brief(arc)} at row {row}; expected (tail, head)")
             for node in arc:
                 number.setdefault(node, len(number))
         for name, node in (("source", source), ("target", target)):
             if node not in number:
-                raise ValueError(f"{name} is {node!r}; expected a node of the arcs")
+                raise ValueError(f"{name} is {brief(node)}; expected a node of the arcs")
         super().__init__(len(self.arcs))
         self.source, self.target = source, target
         self._ends = number[source], number[target]
@@ -134,6 +136,9 @@ class ShortestPath(Solver):
             arcs += [(node, node + 1) for node in row[:-1]]
             arcs += [(node, node + columns) for node in row if node + columns < nodes.size]
         return cls(arcs, 0, nodes.size - 1)
+
+    def cost_identities(self) -> list[str]:
+        return [f"{as_label(tail)} → {as_label(head)}" for tail, head in self.arcs]
 
     def minimize(self, queries: Array) -> Array:
         graph = self._tails, self._heads

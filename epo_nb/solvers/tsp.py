@@ -12,9 +12,10 @@ from scipy.sparse.csgraph import connected_components
 
 from ..core.arrays import Array, as_count, as_number
 from ..core.files import digest
-from .base import Solver, in_row
-from .engine import Limits
-from .highs import LINEAR_COST_RANGE, HighsEngine
+from .base import BELOW_OVERFLOW, Solver, in_row
+from .capping import minimize_capped
+from .engine import LARGEST_COST, Limits
+from .highs import HighsEngine
 from .one_tree import best_tour
 from .polyhedron import Polyhedron
 
@@ -45,6 +46,7 @@ class TSP(Solver):
 
     releases_gil = True
     tolerance = 1e-9
+    cost_range = BELOW_OVERFLOW
 
     def __init__(
         self,
@@ -56,10 +58,16 @@ class TSP(Solver):
         super().__init__(len(self.edges))
         self.fingerprint = digest("tour", self.num_nodes)
 
+    def cost_identities(self) -> list[str]:
+        return [f"edge {i}, {j}" for i, j in self.edges.tolist()]
+
     def minimize(self, queries: Array) -> Array:
-        n, (i, j), tours = self.num_nodes, self.edges.T, np.zeros(queries.shape)
-        shifted, matrix = queries - queries.min(axis=1, keepdims=True), np.zeros((n, n))
-        for row, cost in enumerate(shifted):
+        return minimize_capped(self._tours, queries, used=self.num_nodes)
+
+    def _tours(self, costs: Array, row_numbers: Array) -> Array:
+        n, (i, j) = self.num_nodes, self.edges.T
+        tours, matrix = np.zeros(costs.shape), np.zeros((n, n))
+        for row, cost in enumerate(costs):
             span, proven = cost.max() or 1.0, False
             if n <= 100:
                 matrix[i, j] = matrix[j, i] = cost / span
@@ -69,8 +77,8 @@ class TSP(Solver):
                 a, b = edges.min(axis=1), edges.max(axis=1)
                 tours[row, a * (2 * n - a - 1) // 2 + b - a - 1] = 1
             else:
-                with in_row(row):
-                    tours[row] = _by_cuts(cost / span * LINEAR_COST_RANGE[0], self.edges.T, n)
+                with in_row(int(row_numbers[row])):
+                    tours[row] = _by_cuts(cost / span * LARGEST_COST, self.edges.T, n)
         return tours
 
     def variables(self, queries: Array) -> dict[str, Array]:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..core.arrays import brief
 from ..data.accepting import require_same_problem
 from ..data.dataset import DecisionDataset
 from ..func.base import DecisionLayer, DecisionLoss, to_queries
@@ -26,7 +27,7 @@ def _labels_of(loss: Any) -> dict[str, bool]:
     if isinstance(loss, DecisionLoss):
         return loss.labels
     if not callable(loss):
-        raise TypeError(f"loss is {loss!r}; expected 'mse', or a loss such as func.SPOPlus")
+        raise TypeError(f"loss is {brief(loss)}; expected 'mse', or a loss such as func.SPOPlus")
     _, *rest = inspect.signature(getattr(loss, "forward", loss)).parameters.values()
     labels = {
         p.name: p.default is p.empty for p in rest if p.default is p.empty or p.name in _PLACES

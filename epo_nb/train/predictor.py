@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..core.arrays import Array, require_rows
+from ..core.arrays import Array, brief, require_rows
 from ..core.tables import Columns, match_features
 from ..metrics import run_model
 from ..solvers.base import Solver
@@ -36,7 +36,7 @@ class Predictor(nn.Module):
     ) -> None:
         super().__init__()
         if not isinstance(model, nn.Module) or next(model.parameters(), None) is None:
-            raise TypeError(f"predmodel is {model!r}; expected a torch module with parameters")
+            raise TypeError(f"predmodel is {brief(model)}; expected a torch module with parameters")
         self.model, self.feature_shape = copy.deepcopy(model), tuple(feature_shape)
         self.feature_columns, self.cost_names = columns, cost_names
         self.cost_shape, self.nonnegative = solver.cost_shape, solver.nonnegative
@@ -76,7 +76,7 @@ def first_outputs(predictor: Predictor, feats: Tensor) -> Array:
     try:
         outputs = run_model(predictor.model, x)
     except RuntimeError as error:
-        named = f", which are {columns.features}" if columns else ""
+        named = f", which are {brief(columns.features)}" if columns else ""
         raise ValueError(
             f"predmodel fails on features of shape {tuple(x.shape)}{named}: {error}"
         ) from error
