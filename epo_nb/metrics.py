@@ -6,6 +6,7 @@
 __all__ = ['run_model', 'regret']
 
 # %% ../nbs/metrics.ipynb #7583d611
+import math
 from itertools import chain
 from typing import Any
 
@@ -13,12 +14,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from .core.arrays import Array, as_array, as_choice, as_count
+from .core.arrays import Array, as_array, as_choice, as_count, brief
 from .core.tables import is_table, select
 from .core.workers import Workers
 from .data.accepting import as_dataset, features_for, predictions_for
 from .data.dataset import DecisionDataset
-from .data.evidence import objective_size
+from .data.evidence import least_magnitude, objective_size
 from .solvers.base import Solver, as_queries, solve_queries, solve_slices
 
 # %% ../nbs/metrics.ipynb #8dc45638
@@ -53,7 +54,7 @@ def _predictions(predmodel: Any, dataset: DecisionDataset, batch_size: int) -> A
         predicted = predmodel.predict(rows)
         if dataset.reordered and not cost_names and not is_table(predicted):
             raise ValueError(
-                f"the dataset put its costs in the solver's order, {dataset.cost_names}, and the "
+                f"the dataset put its costs in the solver's order, {brief(dataset.cost_names)}, and the "
                 "regressor's order is unknown; pass its predictions as a table with column names"
             )
     elif callable(predmodel):
@@ -63,10 +64,13 @@ def _predictions(predmodel: Any, dataset: DecisionDataset, batch_size: int) -> A
     return predictions_for(dataset, predicted, cost_names)
 
 # %% ../nbs/metrics.ipynb #4540d581
-def _worst_ties(solver: Solver, pred: Array, truth: Array, w: Array, processes: Workers) -> Array:
+_DWARFING = 2.0**7  # the ratio between true costs that one lean can hold
+
+
+def _lean(solver: Solver, pred: Array, lean: Array, w: Array, processes: Workers) -> Array:
+    "Among the solutions tied with `w` under `pred`, the dearest under `lean`, which is at most 1."
     tolerance, worst, rows = max(solver.tolerance, 1e-9), w.copy(), np.arange(len(w))
-    size, true_size = abs(pred).max(axis=1, keepdims=True), abs(truth).max(axis=1, keepdims=True)
-    lean = truth * np.where(size > 0, size, 1) / np.where(true_size > 0, true_size, 1)
+    lean = lean * _mean_price(pred, w)[:, None]
     if solver.known_costs:  # the weight of g has to stay positive
         lean /= np.maximum(abs(lean[:, -1:]), 1)
     if solver.nonnegative and (solver.sign * (pred - tolerance * lean) < 0).any():
@@ -89,13 +93,39 @@ def _worst_ties(solver: Solver, pred: Array, truth: Array, w: Array, processes: 
         worst[rows[tied]], rows, epsilon = found[tied], rows[~tied], epsilon / 30
     return worst
 
+
+def _mean_price(queries: Array, w: Array) -> Array:
+    "What a unit of each solution costs on average; where that is 0, the least cost that is not."
+    amounts = abs(w).sum(axis=1)
+    mean = abs(queries * w).sum(axis=1) / np.where(amounts > 0, amounts, 1)
+    least = least_magnitude(queries)
+    return np.where(mean > 0, mean, np.where(least > 0, least, 1))
+
+
+def _worst_ties(solver: Solver, pred: Array, truth: Array, w: Array, processes: Workers) -> Array:
+    worst, caps, paid = w.copy(), abs(truth).max(axis=1), _mean_price(truth, w)
+    rows = np.flatnonzero(caps)
+    while len(rows):
+        cap = caps[rows, None]
+        found = _lean(solver, pred[rows], truth[rows].clip(-cap, cap) / cap, w[rows], processes)
+        is_worse = np.einsum("ij,ij->i", truth[rows], found - worst[rows]) > 0
+        worst[rows[is_worse]] = found[is_worse]
+
+        sizes = abs(truth[rows])
+        drowned = sizes.max(axis=1, where=sizes < cap / _DWARFING, initial=0)
+        again = (caps[rows] > _DWARFING * paid[rows]) & (drowned > 0)
+        caps[rows] = np.maximum(drowned * math.sqrt(_DWARFING), paid[rows])
+        rows = rows[again]
+    return worst
+
 # %% ../nbs/metrics.ipynb #d8cbd43e
 def _regrets(dataset: DecisionDataset, decisions: Array, rows: slice) -> Array:
     solver, optima = dataset.solver, dataset.optima[rows]
     truth = as_queries(solver, dataset.exact_costs[rows])
     regrets = np.einsum("ij,ij->i", truth, decisions) - solver.sign * optima
     if (regrets < 0).any():
-        size = objective_size(dataset.exact_costs[rows], decisions, optima)
+        costs, labels = dataset.exact_costs[rows], dataset.sols[rows].numpy()
+        size = objective_size(costs, decisions) + objective_size(costs, labels)
         # Solutions that were given, and not solved for, may have passed through float32.
         allowed = max(solver.tolerance, 2e-7) * size + dataset.gaps[rows] * abs(optima)
         for row in np.flatnonzero(regrets < -allowed)[:1]:

@@ -29,6 +29,7 @@ website:
           - solvers/tsp.ipynb
           - solvers/portfolio.ipynb
           - solvers/linear_program.ipynb
+          - solvers/model_files.ipynb
           - solvers/cvxpy_model.ipynb
           - solvers/scheduling.ipynb
           - solvers/foreign.ipynb
@@ -115,6 +116,7 @@ website:
           - package.ipynb
           - core/arrays.ipynb
           - core/tables.ipynb
+          - core/estimators.ipynb
           - core/files.ipynb
           - core/progress.ipynb
           - core/compiled.ipynb
@@ -122,16 +124,25 @@ website:
           - core/workers.ipynb
           - core/row_set.ipynb
           - solvers/one_tree.ipynb
+          - solvers/capping.ipynb
           - solvers/polyhedron.ipynb
           - solvers/engine.ipynb
           - solvers/highs.ipynb
           - solvers/gurobi.ipynb
+          - solvers/penalties.ipynb
+          - solvers/linear_units.ipynb
+          - solvers/big_m.ipynb
+          - solvers/checked_linear.ipynb
           - solvers/conic.ipynb
+          - solvers/conic_units.ipynb
+          - solvers/checked_conic.ipynb
           - solvers/program.ipynb
+          - solvers/cvxpy_copy.ipynb
           - data/batches.ipynb
           - data/labelling.ipynb
           - data/evidence.ipynb
           - train/checkpoint.ipynb
+          - train/behaviour.ipynb
           - compare/pairing.ipynb
           - compare/dual.ipynb
           - compare/gram.ipynb

@@ -195,7 +195,7 @@ def test_units_change_nothing_in_cones(seed, backend, cone, size, change):
     solver, (plain, cost) = from_cvxpy(*model(k, unit, limit), backend=backend), model(1, 1, 3)
     for cost.value in np.random.default_rng(seed).normal(-0.5, 1, (3, 5)):
         z = solver.solve(cost.value)[1] / unit
-        assert z == pytest.approx(plain.solve("CLARABEL"), rel=1e-5, abs=1e-6)
+        assert z == pytest.approx(plain.solve("CLARABEL"), abs=1e-5)  # the terms are about 1
 
 
 @conic_backends

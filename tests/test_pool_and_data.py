@@ -137,8 +137,8 @@ def test_stored_datasets(tmp_path, monkeypatch):
         path.write_bytes(whole[:size])
         with pytest.raises(ValueError, match="truncated"):
             DecisionDataset.load(path, GRID)
-    path.write_bytes(whole.replace(b'"version":"1"', b'"version":"2"'))
-    with pytest.raises(ValueError, match="format version 2.*upgrade"):
+    path.write_bytes(whole.replace(b'"version":"2"', b'"version":"3"'))
+    with pytest.raises(ValueError, match="format version 3.*upgrade"):
         DecisionDataset.load(path, GRID)
 
 

@@ -98,3 +98,18 @@ def test_workers_keep_later_constraints(options):
     values = np.random.default_rng(0).uniform(1, 2, (8, 10))
     with loky.ProcessPoolExecutor(2) as executor:
         assert (data.DecisionDataset(optmodel, values, values, executor).sols.sum(1) == 2).all()
+
+
+def test_labels_with_helper_variables():
+    from pyepo import dsl
+
+    sites, take = (dsl.Variable(size, vtype=pyepo.EPO.BINARY) for size in (2, 4))
+    problem = dsl.Problem(dsl.Maximize(dsl.Parameter(4) @ take), [take.sum() - sites.sum() <= 0])
+    optmodel, values = problem.compile(backend="gurobi"), np.random.default_rng(0).random((9, 4))
+    theirs, best_two = optDataset(optmodel, values, values), solvers.TopK(4, 2)
+    ours, pred = data.DecisionDataset(best_two, values, values), theirs.costs.flip(0)
+    assert torch.equal(
+        data.DecisionDataset(optmodel, values, solutions=theirs.sols).sols, ours.sols
+    )
+    value = func.CMAP(optmodel, pool=theirs.sols)(pred, theirs.sols)
+    assert value == func.CMAP(best_two, dataset=ours)(pred, ours.sols)

@@ -166,7 +166,9 @@ def test_killed_labelling_resumes(tmp_path):
         for row in ("70", "-1")
     )
     assert (first.returncode, second.returncode) == (-signal.SIGKILL, 0), second.stderr
-    solved_again = [float(line) for line in second.stdout.split()[4:]]  # after the four probes
+    solved_again = [
+        float(line) for line in second.stdout.split()[4:]
+    ]  # after four rows of evidence
     assert 60 <= min(solved_again) <= 70
     costs = np.arange(100.0)[:, None]
     for solver in (solvers.from_function(lambda cost: cost > 0, 1), solvers.TopK(1, 1, "min")):
@@ -185,3 +187,5 @@ def test_ranks_hold_one_pool(root, tmp_path):
         assert torch.equal(ours["pool"], theirs["pool"]) and len(ours["pool"]) > 16
         assert torch.equal(ours["weight"], theirs["weight"])
         assert any(a != b for a, b in zip(ours["solved"], theirs["solved"]))
+    for ours, theirs in zip(*(torch.load(tmp_path / f"overflow {rank}") for rank in (0, 1))):
+        assert torch.equal(ours, theirs) and len(ours) > 16

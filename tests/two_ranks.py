@@ -40,10 +40,23 @@ def train(kind, rank, **options):
     }
 
 
+def overflow_on_one_rank(kind, rank):
+    """As under a gradient scaler. The pools must stay equal, and no rank may wait for ever."""
+    grid, rng = solvers.ShortestPath.grid(8, 8), torch.Generator().manual_seed(rank)
+    layer = kind(grid, pool=grid.solve(torch.ones(1, 112))[0], seed=rank)
+    for step in range(3):
+        pred, costs = torch.rand(2, 4, 112, generator=rng)
+        scale = torch.inf if (step, rank) == (1, 0) else 1
+        (scale * layer(pred.requires_grad_()) * costs).sum().backward()
+    return layer.pool.solutions
+
+
 if __name__ == "__main__":
     distributed.init_process_group("gloo")
     rank = distributed.get_rank()
     results = [train(kind, rank) for kind in (func.NCE, func.CMAP, func.DBB)]
     results.append(train(func.CMAP, rank, margin=0.1, temperature=1))
     torch.save(results, f"{sys.argv[1]}/{rank}")
+    pools = [overflow_on_one_rank(kind, rank) for kind in (func.DBB, func.IMLE)]
+    torch.save(pools, f"{sys.argv[1]}/overflow {rank}")
     distributed.destroy_process_group()

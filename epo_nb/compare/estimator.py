@@ -17,6 +17,7 @@ from .kernels import as_kernel
 from .pairs import Pairs, split_sides
 from .soft import softCompareQP
 from ..core.arrays import Array, as_array
+from ..core.estimators import for_fitting, for_predicting
 from ..core.tables import is_table
 
 # %% ../../nbs/compare/estimator.ipynb #ab5a846f
@@ -57,7 +58,7 @@ class CompareSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight: Any = None,  # how much each counts
     ) -> Self:
         "Fit the comparison machine."
-        pairs, kernel = Pairs(*_halves(X), y, sample_weight), self.kernel
+        pairs, kernel = Pairs(*_halves(for_fitting(self, X, y)), y, sample_weight), self.kernel
         names = ("sigma", "degree", "scale", "offset", "order")
         if given := {name: value for name in names if (value := getattr(self, name)) is not None}:
             kernel = as_kernel(kernel, pairs.Xi.shape[1])
@@ -73,13 +74,13 @@ class CompareSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X: Any,  # pairs, in the form given to `fit`
     ) -> Array:
         "The label of each pair."
-        check_is_fitted(self)
-        return self.model_.predict(*_halves(X))
+        halves = _halves(for_predicting(self, X, "model_"))
+        return self.model_.predict(*halves)
 
     def rank(
         self,
         items: Any,  # (m, features) single items
     ) -> Array:
         "The rank of each item; higher is better."
-        check_is_fitted(self)
+        check_is_fitted(self, "model_")
         return self.model_.rank(items)

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .pairing import item_rows, rated_pairs
-from ..core.arrays import Array, as_finite, as_number
+from ..core.arrays import Array, as_finite, as_number, brief
 from epo_nb.core.tables import (
     Columns,
     as_frame,
@@ -48,7 +48,8 @@ def as_labels(values: Any, name: str, count: int | None = None) -> Array:
     if (values.cpu().numpy() if hasattr(values, "cpu") else np.asarray(values)).dtype == bool:
         raise ValueError(f"{name} holds booleans; expected -1 (worse), 0 (tied) or 1 (better)")
     for row in np.flatnonzero((labels != 0) & (abs(labels) != 1))[:1]:
-        raise ValueError(f"{name} has {labels[row]:g} at row {row}; expected -1, 0 or 1")
+        hint = "" if labels[row].is_integer() else ", and not a continuous score"
+        raise ValueError(f"{name} has {labels[row]:g} at row {row}; expected -1, 0 or 1{hint}")
     return labels.astype(np.int64)
 
 
@@ -58,7 +59,7 @@ def split_sides(table: Any, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     for prefix in ("Xi.", "Xip."):
         side = frame[[column for column in frame.columns if column.startswith(prefix)]]
         if side.columns.empty:
-            raise ValueError(f"{name} has no columns named {prefix}<feature>: {list(frame)}")
+            raise ValueError(f"{name} has no columns named {prefix}<feature>: {brief(list(frame))}")
         sides.append(side.set_axis(side.columns.str.removeprefix(prefix), axis="columns"))
     return sides[0], sides[1]
 

@@ -107,7 +107,9 @@ def pairs2svmData(
     rows = np.flatnonzero(pairs.weights)
     pairs = pairs if len(rows) == len(pairs) else pairs[rows]
     if not len(pairs):
-        raise ValueError("pairs is empty, or all its weights are 0; expected at least one pair")
+        raise ValueError(
+            "pairs is empty, or all its weights are 0; expected at least one pair whose weight is above zero"
+        )
     scaling, swapped = _scaling(pairs), (pairs.yi < 0)[:, None]
     first = scaling.apply(np.where(swapped, pairs.Xip, pairs.Xi))
     second = scaling.apply(np.where(swapped, pairs.Xi, pairs.Xip))

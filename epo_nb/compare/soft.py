@@ -52,7 +52,7 @@ def training_data(pairs: Any, weights: Any = None) -> SvmData:
     "The two-class data of pairs from which something can be learned."
     data = pairs2svmData(as_pairs(pairs, weights))
     if len(data.tied) < 2:
-        raise ValueError("pairs has one pair; expected at least two")
+        raise ValueError("pairs has one pair; expected at least two, as one sample ranks nothing")
     if data.tied.all():
         raise ValueError("pairs has only ties, which give no direction; expected a label of ±1")
     return data

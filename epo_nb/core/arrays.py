@@ -76,7 +76,9 @@ def require_finite(
     place = f"row {first_row + row}"
     if rest:
         place += f", column {columns[rest[-1]] if columns else rest[-1]!r}"
-    raise ValueError(f"{name} has {array[~finite][0]} at {place}; expected a finite number")
+    raise ValueError(
+        f"{name} has {array[~finite][0]} at {place}; expected a finite number, not NaN or infinity"
+    )
 
 
 def as_finite(values: Any, name: str) -> Array:

@@ -14,7 +14,7 @@ import pandas as pd
 import torch
 from torch.utils.data import DataLoader, RandomSampler, SequentialSampler, Subset
 
-from ..core.arrays import Array, as_array, as_rows
+from ..core.arrays import Array, as_array, as_rows, brief
 from ..core.tables import Columns, by_name, is_table, require_same_order
 from .dataset import DecisionDataset
 from .evidence import describe_problem, require_problem
@@ -50,9 +50,9 @@ def as_dataset(dataset: Any, name: str = "dataset") -> DecisionDataset:
 
 def require_same_problem(dataset: DecisionDataset, solver: Solver, name: str = "dataset") -> None:
     "Refuse a dataset that was labelled for another problem than `solver`'s."
-    if dataset.solver is not solver:
-        labelled = dataset.exact_costs, dataset.optima, dataset.gaps
-        require_problem(solver, describe_problem(dataset.solver), labelled, name)
+    ours, theirs = (s.model if isinstance(s, ForeignModel) else s for s in (solver, dataset.solver))
+    if ours is not theirs or solver.width != dataset.solver.width:
+        require_problem(solver, describe_problem(dataset.solver), dataset.labelled, name)
 
 # %% ../../nbs/data/accepting.ipynb #2813722f
 def features_for(dataset: DecisionDataset, columns: Columns | None) -> torch.Tensor:
@@ -66,7 +66,9 @@ def features_for(dataset: DecisionDataset, columns: Columns | None) -> torch.Ten
 def require_same_costs(names: list[str] | None, theirs: list[str] | None) -> None:
     "Refuse cost columns that are the training's `names` in another order."
     if names and theirs and names != theirs and sorted(names) == sorted(theirs):
-        raise ValueError(f"the costs are in the order {theirs} here, and {names} in training")
+        raise ValueError(
+            f"the costs are in the order {brief(theirs)} here, and {brief(names)} in training"
+        )
 
 
 def predictions_for(dataset: DecisionDataset, predicted: Any, names: list[str] | None) -> Array:

@@ -26,15 +26,15 @@ from epo_nb.core.tables import (
 )
 from ..core.workers import Workers
 from .batches import Batch
-from .evidence import describe_problem, require_problem
+from .evidence import Labelled, describe_problem, describe_with_probes, require_problem
 from .labelling import label
 from ..solvers.base import Solver
-from ..solvers.foreign import as_solver
+from ..solvers.foreign import as_solver, without_helpers
 
 # %% ../../nbs/data/dataset.ipynb #1f1c775c
 def _tensor(array: Array, dtype: torch.dtype, name: str) -> Tensor:
     "A copy of `array`, refused if `dtype` cannot hold it."
-    if array.size and max(array.max(), -array.min()) > (largest := torch.finfo(dtype).max):
+    if array.size and float(max(array.max(), -array.min())) > (largest := torch.finfo(dtype).max):
         require_finite(np.where(abs(array) > largest, np.inf, 0), f"{name} as {dtype}")
     return torch.tensor(np.ascontiguousarray(array), dtype=dtype)
 
@@ -56,7 +56,7 @@ def _observed(solver: Solver, solutions: Any, costs: Array) -> tuple[Array, Arra
     shape, name = solver.cost_shape, "solutions"
     if solver.known_costs:
         shape, name = (solver.width,), "solutions, with the known cost of each as a last entry,"
-    w, d = as_rows(solutions, shape, name, len(costs)), solver.num_cost
+    w, d = as_rows(without_helpers(solver, solutions), shape, name, len(costs)), solver.num_cost
     return (
         w,
         np.einsum("ij,ij->i", costs, w[:, :d], dtype=float) + w[:, d:].sum(1),
@@ -83,6 +83,11 @@ class _Instances(Dataset[tuple[Tensor, ...]]):
     def has_costs(self) -> bool:
         "False for a dataset of observed decisions alone."
         return not np.isnan(self.optima[:1]).any()
+
+    @property
+    def labelled(self) -> Labelled:
+        "The costs and their labels, as arrays."
+        return Labelled(self.exact_costs, self.sols.numpy(), self.optima, self.gaps)
 
     def __len__(self) -> int:
         return len(self.feats)
@@ -114,7 +119,8 @@ class _Instances(Dataset[tuple[Tensor, ...]]):
 def _save(dataset: _Instances, path: PathLike) -> None:
     arrays = {"feats": dataset.feats.numpy(), "sols": dataset.sols.numpy()}
     arrays |= {"costs": dataset.exact_costs, "optima": dataset.optima, "gaps": dataset.gaps}
-    details: dict[str, Any] = {"problem": describe_problem(dataset.solver), "index": None}
+    describe = describe_problem if dataset.has_costs else describe_with_probes
+    details: dict[str, Any] = {"problem": describe(dataset.solver), "index": None}
     details |= {"cost_names": dataset.cost_names, "reordered": dataset.reordered}
     details["columns"] = dataset.columns.levels if dataset.columns else None
     if dataset.index is not None and dataset.index.to_numpy().dtype.kind in "iuf":
@@ -186,6 +192,7 @@ class DecisionDataset(_Instances):
         index, dataset.reordered = arrays.get("index", details["index"]), details["reordered"]
         dataset.index = None if index is None else pd.Index(index)
         costs, sols, optima, gaps = (arrays[key] for key in ("costs", "sols", "optima", "gaps"))
-        require_problem(dataset.solver, details["problem"], (costs, optima, gaps), str(path))
+        labelled = Labelled(costs, sols, optima, gaps)
+        require_problem(dataset.solver, details["problem"], labelled, str(path))
         dataset._fill(arrays["feats"], costs, (sols, optima, gaps), torch.from_numpy(sols).dtype)
         return dataset

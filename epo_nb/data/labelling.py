@@ -7,6 +7,7 @@ __all__ = ['label']
 
 # %% ../../nbs/data/labelling.ipynb #105b8bcf
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,32 +15,27 @@ from ..core.arrays import Array
 from ..core.files import PathLike, digest, read_file, write_file
 from ..core.progress import progress_bar
 from ..core.workers import Workers
-from .evidence import describe_problem, require_problem
+from .evidence import Labelled, describe_problem, require_problem, telling_rows
 from ..solvers.base import Solver, solve_slices
 
 # %% ../../nbs/data/labelling.ipynb #13f5e511
-def _claim(folder: Path, solver: Solver, costs: Array) -> None:
-    path, problem = folder / "problem.safetensors", describe_problem(solver)
+def _claim(folder: Path, solver: Solver, costs: Array) -> dict[str, Any]:
+    "The description of the problem that `folder` is for. A new folder is for this one."
+    path = folder / "problem.safetensors"
     if not path.exists():
         if any(folder.glob("rows-*.safetensors")):
             raise ValueError(f"{path} is missing, so the rows beside it cannot be trusted")
-        rows = np.random.default_rng(0).integers(
-            len(costs), size=(0 if solver.fingerprint else 4, 3)
-        )
-        mixtures = costs[rows].mean(axis=1, dtype=float)
-        _, optima, gaps = label(solver, mixtures, 1, np.float64)
-        probes = {"costs": mixtures, "optima": optima, "gaps": gaps}
-        write_file(path, "labelling job", probes, {"problem": problem, "costs": digest(costs)})
-        return
-    probes, job = read_file(path, "labelling job")
+        job = {"problem": describe_problem(solver), "costs": digest(costs)}
+        write_file(path, "labelling job", {}, job)
+    _, job = read_file(path, "labelling job")
     if job["costs"] != digest(costs):
         raise ValueError(f"{folder} holds progress for other costs; choose another folder")
-    if job["problem"]["fingerprint"] != solver.fingerprint:
-        raise ValueError(f"{folder} holds progress for another problem; choose another folder")
-    labelled = probes["costs"], probes["optima"], probes["gaps"]
-    require_problem(solver, job["problem"], labelled, str(folder))
+    return dict(job["problem"])
 
 # %% ../../nbs/data/labelling.ipynb #65b9ad84
+_SPREAD_ROWS = 3  # few, as a job that keeps its progress has slow solves
+
+
 def label(
     solver: Solver, costs: Array, processes: Workers, dtype: type, progress: PathLike | None = None
 ) -> tuple[Array, Array, Array]:
@@ -49,14 +45,20 @@ def label(
     labels = np.empty((count, solver.width), dtype), np.empty(count), np.empty(count)
     missing, folder = np.ones(count, bool), None if progress is None else Path(progress)
     if folder:
-        _claim(folder, solver, costs)
+        problem = _claim(folder, solver, costs)
         for path in folder.glob("rows-*.safetensors"):
             arrays, (start, stop) = read_file(path, kind)
-            if arrays["gaps"].max() > solver.gap + 1e-9:
-                continue  # solved to a wider gap than is allowed now
-            missing[start:stop] = False
-            for whole, name in zip(labels, names):
-                whole[start:stop] = arrays[name]
+            if arrays["sols"].shape[1] == solver.width:  # if not, the check below refuses them
+                missing[start:stop] = False
+                for whole, name in zip(labels, names):
+                    whole[start:stop] = arrays[name]
+        finished = np.flatnonzero(~missing)
+        evidence = finished[telling_rows(labels[0][finished], _SPREAD_ROWS)]
+        labelled = Labelled(*(whole[evidence] for whole in (costs, *labels)))
+        require_problem(solver, problem, labelled, str(folder))
+        missing[finished] = (
+            labels[2][finished] > solver.gap + 1e-9
+        )  # a wider gap than is allowed now
     runs = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2)
     with progress_bar(int(missing.sum()), "labelling") as bar:
         for first, stop in runs.tolist():

@@ -16,8 +16,9 @@ from torch import Tensor
 
 from ..core.arrays import as_array, as_choice, require_finite, require_rows
 from ..core.workers import Workers
-from .oracle import Oracle, Step
+from .oracle import Oracle, Step, uncompiled
 from ..solvers.base import Solver
+from ..solvers.foreign import without_helpers
 
 # %% ../../nbs/func/base.ipynb #c51b299c
 def checked_rows(values: Any, shape: tuple[int, ...], name: str, like: Tensor | None) -> Tensor:
@@ -50,14 +51,14 @@ def reduced(values: Tensor, reduction: str) -> Tensor:
 def checked_label(solver: Solver, name: str, values: Any, pred: Tensor) -> Tensor:
     "A label as a formula sees it; any name but those of costs and objectives means solutions."
     if name == "true_cost":
-        return to_queries(solver, checked_rows(values, solver.cost_shape, name, pred))
+        return to_queries(solver, checked_rows(values, solver.cost_shape, name, pred).detach())
     if name == "true_obj":
-        return solver.sign * checked_rows(values, (1,), name, pred)[:, 0]
+        return solver.sign * checked_rows(values, (1,), name, pred).detach()[:, 0]
     shape = solver.cost_shape
     if solver.known_costs:
         shape = (solver.width,)
         name = f"{name}, which ends with the known cost as in a DecisionDataset,"
-    return checked_rows(values, shape, name, pred)
+    return checked_rows(without_helpers(solver, values), shape, name, pred)
 
 # %% ../../nbs/func/base.ipynb #bc52b71c
 class DecisionLoss(Oracle):
@@ -85,6 +86,7 @@ class DecisionLoss(Oracle):
             parameters = list(inspect.signature(cls.formula).parameters.values())[3:]
             cls.labels = {p.name: p.default is p.empty for p in parameters}
 
+    @uncompiled
     def forward(self, pred_cost: Any, *labels: Any, **named: Any) -> Tensor:
         given = dict(zip(self.labels, labels), **named)
         given = {name: values for name, values in given.items() if values is not None}

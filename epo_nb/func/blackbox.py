@@ -17,7 +17,7 @@ from torch import Tensor
 from ..core.arrays import Array, as_count, as_number, brief
 from ..core.workers import Workers
 from .base import DecisionLayer, without_known
-from .oracle import Step
+from .oracle import Step, uncompiled
 
 # %% ../../nbs/func/blackbox.ipynb #3a730b99
 class NID(DecisionLayer):
@@ -38,10 +38,12 @@ class _Interpolated(torch.autograd.Function):
         return w.mean(dim=0)
 
     @staticmethod
+    @uncompiled
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
         (queries, w), (step, lambd, two_sides) = context.saved_tensors, context.settings
         solver, shift = step.oracle.solver, lambd * upstream
         if not upstream.isfinite().all():  # as when a gradient scaler overflows and skips the step
+            step.share(None)  # the other ranks are waiting
             return upstream.expand_as(queries), None, None, None
         moved = queries + (torch.stack([shift, -shift])[:, None] if two_sides else shift)
         if solver.known_costs:

@@ -34,9 +34,25 @@ class Noise:
             return Z, pred * without_known(solver, self.sigma * Z - self.sigma**2 / 2).exp()
         return Z, torch.add(pred, Z, alpha=self.sigma)
 
+# %% ../../nbs/func/perturbed.ipynb #d0d2db56
+def _setting(name: str) -> property:
+    "An attribute of a loss that its `Noise` holds and checks."
+
+    def read(loss: Any) -> Any:
+        return getattr(loss.noise, name)
+
+    def assign(loss: Any, value: Any) -> None:
+        loss.noise = Noise(**(vars(loss.noise) | {name: value}))
+
+    return property(read, assign)
+
 # %% ../../nbs/func/perturbed.ipynb #7f40273d
 class DPO(DecisionLayer):
     "The differentiable perturbed optimizer. `layer(pred_cost)` is the mean solution."
+
+    n_samples = _setting("n_samples")
+    sigma = _setting("sigma")
+    multiplicative = _setting("multiplicative")
 
     def __init__(
         self,
@@ -59,13 +75,18 @@ class DPO(DecisionLayer):
         w, change = step.argmin(queries), pred - pred.detach()
         if self.noise.multiplicative:
             change = change / torch.where(pred == 0, torch.inf, pred.detach())
-        score = dot(Z, change)[..., None] / (self.noise.sigma * (len(w) - self.centred))
+        centred = self.centred and len(w) > 1
+        score = dot(Z, change)[..., None] / (self.noise.sigma * (len(w) - centred))
         mean = w.mean(dim=0)
-        return mean + ((w - mean if self.centred else w) * score).sum(dim=0)
+        return mean + ((w - mean if centred else w) * score).sum(dim=0)
 
 # %% ../../nbs/func/perturbed.ipynb #74fa70de
 class PFY(DecisionLoss):
     "The perturbed Fenchel-Young loss, called as `loss(pred_cost, true_sol)`."
+
+    n_samples = _setting("n_samples")
+    sigma = _setting("sigma")
+    multiplicative = _setting("multiplicative")
 
     def __init__(
         self,

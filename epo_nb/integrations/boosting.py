@@ -7,40 +7,62 @@ __all__ = ['lightgbm_objective']
 
 # %% ../../nbs/integrations/boosting.ipynb #b64faa91
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 
 from ..core.arrays import Array
 from ..data.accepting import as_dataset
+from ..data.dataset import DecisionDataset
 from ..train.objective import Objective
 from ..train.recipe import stand_in_costs
 
 # %% ../../nbs/integrations/boosting.ipynb #1ec9d956
+class _BoostingObjective:
+    "Gradients and Hessians for the rows of one dataset."
+
+    def __init__(self, loss: Any, dataset: DecisionDataset) -> None:
+        self.objective = Objective(loss, dataset, use_costs=dataset.has_costs, seed=0)
+        self.dataset = dataset
+        self.costs = dataset.costs if dataset.has_costs else stand_in_costs(dataset)
+        self.factor, self.was_called = 0.0, False
+
+    def __call__(self, first: Any, second: Any, weights: Any = None) -> tuple[Array, Array]:
+        if not vars(self):
+            raise ValueError("this objective came from a pickled model; make a new one to train")
+        if hasattr(second, "get_label"):  # from `lightgbm.train`
+            y, scores, weights = second.get_label(), first, second.get_weight()
+        else:
+            y, scores = first, second
+        costs, self.was_called = self.costs.ravel(), True
+        if len(y) != len(costs) or (self.dataset.has_costs and not np.allclose(y, costs)):
+            raise ValueError("LightGBM's rows must be to_rows(feats, d), with labels costs.ravel()")
+        gradient = self._gradient(torch.tensor(scores).reshape(self.costs.shape))
+        if not self.factor and gradient.any():
+            self.factor = float(np.linalg.norm(costs.double()) / np.linalg.norm(gradient))
+        hessian = np.ones(len(gradient)) if weights is None else np.array(weights, float)
+        return self.factor * hessian * gradient, hessian
+
+    def _gradient(self, pred: torch.Tensor) -> Array:
+        _, *labels = self.dataset[:]
+        for rows in torch.split(torch.arange(len(pred)), 256):
+            batch = pred[rows].requires_grad_()
+            total = self.objective(batch, *(label[rows] for label in labels)) * len(rows)
+            (pred[rows],) = torch.autograd.grad(total, batch)
+        return pred.numpy().ravel()
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self  # LightGBM copies its parameters, and the solver and the pool need no copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Before training it may be on its way to a worker. Afterwards it is part of a model.
+        return {} if vars(self).get("was_called") else vars(self)
+
+
 def lightgbm_objective(
     loss: Any,  # a loss, a layer or its class, as for `fit`
     dataset: Any,  # the instances whose rows LightGBM trains on, in this order
-) -> Callable[[Any, Any], tuple[Array, Array]]:
+) -> Callable[..., tuple[Array, Array]]:
     "An `objective` for `lightgbm.train` or `LGBMRegressor`."
-    dataset = as_dataset(dataset)
-    objective, (_, *labels) = Objective(loss, dataset, dataset.has_costs, 0), dataset[:]
-    costs, factor = dataset.costs if dataset.has_costs else stand_in_costs(dataset), 0.0
-
-    # A function, because LightGBM would deep-copy an object, with its solver and pool.
-    def gradient_and_hessian(first: Any, second: Any) -> tuple[Array, Array]:
-        nonlocal factor
-        y, scores = (second.get_label(), first) if hasattr(second, "get_label") else (first, second)
-        if len(y) != costs.numel() or (dataset.has_costs and not np.allclose(y, costs.ravel())):
-            raise ValueError("LightGBM's rows must be to_rows(feats, d), with labels costs.ravel()")
-        pred = torch.tensor(scores).reshape(costs.shape)
-        for rows in torch.split(torch.arange(len(pred)), 256):
-            batch = pred[rows].requires_grad_()
-            (objective(batch, *(label[rows] for label in labels)) * len(rows)).backward()  # type: ignore[no-untyped-call]
-            pred[rows] = batch.grad  # type: ignore[assignment]
-        gradient = pred.numpy().ravel()
-        if not factor and gradient.any():
-            factor = float(np.linalg.norm(costs.double()) / np.linalg.norm(gradient))
-        return factor * gradient, np.ones(len(gradient))
-
-    return gradient_and_hessian
+    return _BoostingObjective(loss, as_dataset(dataset))

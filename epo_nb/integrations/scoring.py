@@ -13,7 +13,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from ..core.arrays import Array, as_array, as_rows
+from ..core.estimators import for_fitting, for_predicting
 from epo_nb.core.tables import (
+    Columns,
     column_names,
     match_features,
     read_features,
@@ -44,8 +46,9 @@ class PerItem(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         "Fit a clone of the regressor."
         require_same_order(X=X, y=y)
-        (x, self.feature_columns), costs = read_features(X, "X"), as_array(y, "y")
-        self.cost_names = column_names(y, "y")
+        x, self.feature_columns_ = read_features(for_fitting(self, X, y), "X")
+        costs, self.cost_names_ = as_array(y, "y"), column_names(y, "y")
+        self.is_flat_ = costs.ndim == 1
         self.num_cost_ = int(np.prod(costs.shape[1:]))
         targets = as_rows(costs, costs.shape[1:], "y", len(x)).ravel()
         self.regressor_ = clone(self.regressor).fit(to_rows(x, self.num_cost_), targets)
@@ -55,9 +58,25 @@ class PerItem(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self,
         X: Any,  # features, as for `fit`
     ) -> Array:
-        "The `(n, d)` predicted costs."
-        rows = to_rows(match_features(X, self.feature_columns, "X"), self.num_cost_)
-        return np.reshape(self.regressor_.predict(rows), (-1, self.num_cost_))
+        "The `(n, d)` predicted costs; `(n,)` if `y` had that shape."
+        x = match_features(for_predicting(self, X, "regressor_"), self.feature_columns_, "X")
+        costs = np.reshape(self.regressor_.predict(to_rows(x, self.num_cost_)), (len(x), -1))
+        return costs[:, 0] if self.is_flat_ else costs
+
+    @property
+    def feature_columns(self) -> Columns | None:
+        "The columns of `X` in training, by which `regret` orders a dataset's features."
+        return self.feature_columns_
+
+    @property
+    def cost_names(self) -> list[str] | None:
+        "The columns of `y` in training."
+        return self.cost_names_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.input_tags.three_d_array = True
+        return tags
 
 
 def _score(solver: Solver, options: dict[str, Any], estimator: Any, X: Any, y: Any) -> float:

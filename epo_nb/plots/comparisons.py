@@ -30,7 +30,7 @@ def _axes(pairs: Pairs, features: Any) -> tuple[list[int], Any]:
     places = [names.index(f) if f in names else f for f in features]
     if len(places) != 2 or not all(place in range(count) for place in places):
         raise ValueError(
-            f"features is {brief(features)}; expected two of {names}, or their positions"
+            f"features is {brief(features)}; expected two of {brief(names)}, or their positions"
         )
     return places, p9.labs(x=literal(names[places[0]]), y=literal(names[places[1]]))
 

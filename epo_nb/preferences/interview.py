@@ -17,7 +17,7 @@ from ..compare.pairs import Pairs, as_labels
 from ..core.arrays import Array, as_count, as_number
 from ..core.blas import one_blas_thread
 from ..core.files import PathLike, read_file, write_file
-from ..data.evidence import describe_problem, require_problem
+from ..data.evidence import describe_with_probes, require_problem
 from ..pool import SolutionPool
 from .criteria import Criteria, as_solutions
 from .learning import Preference, best_under, learn, on_criteria
@@ -107,7 +107,7 @@ class _Answers(ABC):
         names = names[: len(names) - self.solver.known_costs]
         if self.criteria.given:
             arrays["criteria"] = self.criteria.matrix[: len(names), :d].toarray()
-        details = {"problem": describe_problem(self.solver), "names": names}
+        details = {"problem": describe_with_probes(self.solver), "names": names}
         write_file(path, "interview", arrays, details | {"seed": self.seed, "C": self.C})
 
 # %% ../../nbs/preferences/interview.ipynb #4f02cf7a
@@ -169,7 +169,7 @@ class Interview(_Answers):
     ) -> Self:
         "A stored interview."
         (arrays, details), solver = read_file(path, "interview"), as_solver(solver)
-        require_problem(solver, details["problem"], (np.empty(0),) * 3, str(path))
+        require_problem(solver, details["problem"], None, str(path))
         criteria = dict(zip(details["names"], arrays["criteria"])) if "criteria" in arrays else None
         interview = cls(solver, criteria, pool=arrays["pool"], C=details["C"], seed=details["seed"])
         for first, second, answer in zip(arrays["first"], arrays["second"], arrays["answers"]):

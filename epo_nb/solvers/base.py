@@ -141,10 +141,6 @@ class Solver(ABC):
         "What is known of each cost, such as its item's weight. Traits may change, but not swap."
         return None
 
-    def predicted_part(self, solutions: Any) -> Any:
-        "Solutions as this package holds them, given as the wrapped model writes them, if any."
-        return solutions
-
     def solve(
         self,
         costs: Any,  # (..., d), or (..., *cost_shape)

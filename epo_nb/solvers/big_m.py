@@ -28,7 +28,7 @@ def implied_bounds(
     rows, columns, a = entries.row, entries.col, entries.data
 
     def row_sums(terms: Array) -> Array:
-        return np.bincount(rows, terms, len(sides))[rows]
+        return np.asarray(np.bincount(rows, terms, len(sides))[rows])
 
     lower, upper = region.lower.copy(), region.upper.copy()
     for _ in range(_ROUNDS):

@@ -8,11 +8,10 @@ __all__ = ['COMFORTABLE', 'with_good_rows', 'balanced']
 # %% ../../nbs/solvers/conic_units.ipynb #6938fa99
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import lsqr
 
 from ..core.arrays import Array
 from .conic import Cones
-from .linear_units import scaled, unit_for
+from .linear_units import balancing_exponents, scaled, unit_for, without_specks
 from .polyhedron import row_extremes
 
 # %% ../../nbs/solvers/conic_units.ipynb #09ab4168
@@ -28,11 +27,6 @@ def with_good_rows(region: Cones, unit: float = 1.0) -> Cones:
     return Cones(A.tocsc(), b * rows, region.sizes, region.Q)
 
 # %% ../../nbs/solvers/conic_units.ipynb #3d9215e7
-_REWEIGHTINGS = 6
-_WEIGHT_OF_A_LOOSE_BOUND = 1e-3
-_SPECK = 1e-13  # an entry this far below its row's largest is round-off
-
-
 def _is_comfortable(region: Cones) -> bool:
     sizes = np.concatenate([row_extremes(region.A)[1], row_extremes(region.A.T)[1], abs(region.b)])
     return bool((unit_for(sizes, COMFORTABLE) == 1).all())
@@ -54,22 +48,6 @@ def _row_operation(count: int, *changes: tuple[Array, Array, Array | float]) -> 
     return matrix
 
 
-def _fitted_logs(entries: sparse.coo_array, freedom: sparse.csr_array, is_bound: Array) -> Array:
-    "The logarithms of the rows' free factors, and then of the units. The last column is b."
-    of_variables = sparse.eye_array(entries.shape[1], entries.shape[1] - 1, format="csr")
-    design = sparse.hstack([freedom[entries.row], of_variables[entries.col]], format="csr")
-    sizes = np.log2(abs(entries.data))
-    in_a_bound = is_bound[entries.row] & (entries.col == entries.shape[1] - 1)
-    weights = np.where(in_a_bound, _WEIGHT_OF_A_LOOSE_BOUND, 1.0)
-    for _ in range(_REWEIGHTINGS):
-        roots = np.sqrt(weights)
-        logs = lsqr(design.multiply(roots[:, None]).tocsr(), -roots * sizes, iter_lim=200)[0]
-        errors = sizes + design @ logs
-        weights = np.where(in_a_bound & (errors > 0), _WEIGHT_OF_A_LOOSE_BOUND, 1.0)
-        weights /= np.maximum(abs(errors), 1)
-    return np.asarray(logs.round())
-
-
 def balanced(region: Cones) -> tuple[Cones, Array]:
     "The same constraints on the variables `x / units`, and those units."
     count, variables = region.A.shape
@@ -84,11 +62,12 @@ def balanced(region: Cones) -> tuple[Cones, Array]:
     identity = sparse.eye_array(count, format="csc")
     whole_cones = sparse.csr_array((np.ones(count), (np.arange(count), region.cone_of_row)))
     freedom = sparse.hstack([whole_cones, identity[:, t] - identity[:, u], identity[:, z]], "csr")
-    entries = turned.tocoo()
-    entries.data[abs(entries.data) < _SPECK * row_extremes(turned[:, :-1])[1][entries.row]] = 0
-    entries.eliminate_zeros()
-    is_bound = np.isin(np.arange(count), region.sizes["z"] + np.arange(region.sizes["l"]))
-    logs = _fitted_logs(entries, freedom, is_bound)
+    entries = without_specks(turned, row_extremes(turned[:, :-1])[1])
+    of_variables = sparse.eye_array(variables + 1, variables, format="csr")  # b has no unit
+    design = sparse.hstack([freedom[entries.row], of_variables[entries.col]], format="csr")
+    inequalities = region.sizes["z"] + np.arange(region.sizes["l"])
+    loose = np.isin(entries.row, inequalities) & (entries.col == variables)
+    logs = balancing_exponents(design, entries.data, loose)
 
     rows, units = np.exp2(freedom @ logs[:-variables]), np.exp2(logs[-variables:])
     shift = _row_operation(count, (x, y, np.log(rows[z] / rows[y])))

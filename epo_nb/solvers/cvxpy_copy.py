@@ -22,6 +22,15 @@ def _factors(expression: Any) -> list[Any]:
     return [expression]
 
 
+def _weights_a_vector(expression: Any) -> bool:
+    "Whether `expression` is the dot product of a constant with a vector."
+    from cvxpy.atoms.affine.binary_operators import MulExpression
+
+    parts = expression.args
+    is_dot = type(expression) is MulExpression and all(part.ndim == 1 for part in parts)
+    return is_dot and any(not part.variables() and not part.parameters() for part in parts)
+
+
 def _weighted_sum(expression: Any, weights: Any) -> Any:
     "The sum of `weights * expression`, for an array of weights of the same shape."
     import cvxpy as cp
@@ -49,6 +58,10 @@ def _weighted_sum(expression: Any, weights: Any) -> Any:
             if parts[0].shape == expression.shape:
                 return _weighted_sum(parts[0], weights / parts[1].value)
 
+        if _weights_a_vector(expression):
+            constant, vector = sorted(parts, key=lambda part: bool(part.variables()))
+            return _weighted_sum(vector, weights * _dense(constant))
+
         factors = _factors(expression)
         constants = [f for f in factors if not f.variables() and not f.parameters()]
         rest = [f for f in factors if f.variables() or f.parameters()]
@@ -66,32 +79,39 @@ def _dense(constant: Any) -> Any:
     return value.toarray() if hasattr(value, "toarray") else value
 
 # %% ../../nbs/solvers/cvxpy_copy.ipynb #e035fa44
-def substituted(node: Any, swaps: dict[int, Any]) -> Any:
-    "`node` with each parameter replaced by `swaps[id(parameter)]`. The copies join `swaps`."
+def _copied(node: Any, swaps: dict[int, Any]) -> Any:
     import cvxpy as cp
     from cvxpy.atoms.affine.sum import Sum
-    from cvxpy.utilities.canonical import Canonical
 
-    if isinstance(node, list | tuple):
-        return type(node)(substituted(part, swaps) for part in node)
-    if id(node) in swaps:
-        return swaps[id(node)]
-    if not isinstance(node, Canonical) or not node.parameters():
-        return node
-
-    if isinstance(node, cp.Variable):
+    if isinstance(node, cp.Parameter):
+        if node.value is None:
+            raise ValueError(f"the parameter {node.name()} is no cost and has no value")
+        return cp.Constant(node.value)
+    if isinstance(node, cp.Variable) and node.parameters():
         bounds = substituted(node.attributes["bounds"], swaps)
         bounds = [end.value if isinstance(end, cp.Expression) else end for end in bounds]
-        copy = cp.Variable(node.shape, node.name(), **(node.attributes | {"bounds": bounds}))
-    else:
-        arguments, data = substituted([node.args, node.get_data()], swaps)
-        if any(new is not old for new, old in zip(data or [], node.get_data() or [])) and any(
-            isinstance(part, Canonical) for part in data
-        ):
-            copy = type(node)(*arguments, *data)
-        else:
-            copy = node.copy(arguments)
-        if isinstance(copy, Sum) and copy.shape == () and copy.parameters():
-            copy = _weighted_sum(copy, np.ones(()))
-    swaps[id(node)] = copy
-    return copy
+        return cp.Variable(node.shape, node.name(), **(node.attributes | {"bounds": bounds}))
+
+    data = node.get_data()
+    arguments, new_data = substituted(node.args, swaps), substituted(data, swaps)
+    if new_data is not data:
+        return type(node)(*arguments, *new_data)
+    if arguments is node.args:
+        return node
+    copy = node.copy(arguments)
+    is_total = (isinstance(copy, Sum) and copy.shape == ()) or _weights_a_vector(copy)
+    return _weighted_sum(copy, np.ones(())) if is_total and copy.parameters() else copy
+
+
+def substituted(node: Any, swaps: dict[int, Any]) -> Any:
+    "`node`, or a list of them, with `swaps[id(parameter)]` for each parameter. Copies join `swaps`."
+    from cvxpy.utilities.canonical import Canonical
+
+    if type(node) in (list, tuple):
+        parts = [substituted(part, swaps) for part in node]
+        return node if all(new is old for new, old in zip(parts, node)) else type(node)(parts)
+    if not isinstance(node, Canonical):
+        return node
+    if id(node) not in swaps:
+        swaps[id(node)] = _copied(node, swaps)
+    return swaps[id(node)]

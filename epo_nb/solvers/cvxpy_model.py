@@ -35,11 +35,6 @@ def _restated(problem: Any, costs: list[Any], nonneg: bool) -> tuple[Any, Any, A
     for cost in costs:
         swaps[id(cost)] = cp.reshape(flat[first : first + cost.size], cost.shape, order="C")
         first += cost.size
-    for parameter in problem.parameters():
-        if id(parameter) not in swaps:
-            if parameter.value is None:
-                raise ValueError(f"the parameter {parameter.name()} is no cost and has no value")
-            swaps[id(parameter)] = cp.Constant(parameter.value)
     expression, constraints, variables = substituted(
         [problem.objective.expr, problem.constraints, problem.variables()], swaps
     )

@@ -144,8 +144,7 @@ class LinearProgram(Program):
         path: PathLike,  # an .mps or .lp file, which may be gzipped
         predicted: Any = "*",  # names or patterns, in the order of the costs; see `cost_names`
         *,
-        sense: str
-        | None = None,  # "min" or "max", in the place of the file's; no cost changes sign
+        sense: str | None = None,  # "min" or "max", in the place of the file's own
         backend: str = "highs",  # "highs" or "gurobi"
         gap: float = 0.0,  # the relative gap to accept
         time_limit: float | None = None,  # seconds for a run of the backend

@@ -76,8 +76,7 @@ _HARMLESS = re.compile(
 _MOST_REASONS = 3
 
 
-def _parsed(path: PathLike) -> highspy.Highs:
-    text, suffix = _respelled(path)
+def _parsed(text: str, suffix: str, path: PathLike) -> highspy.Highs:
     highs, reasons = highspy.Highs(), []
 
     def listen(event: highspy.HighsCallbackEvent) -> None:
@@ -111,15 +110,25 @@ class ModelFile(NamedTuple):
     sense: str
 
 
-def _helpers(region: Polyhedron, names: list[str], row_names: list[str]) -> set[str]:
+# Without symbolic labels Pyomo's constant is named like any variable, but its bounds come first.
+_PYOMOS_CONSTANT = re.compile(
+    r"\\\* Source Pyomo.*?^bounds\s+1 <= (\S+) <= 1$", re.DOTALL | re.MULTILINE
+)
+
+
+def _helpers(text: str, region: Polyhedron, names: list[str], row_names: list[str]) -> set[str]:
     fixed = {name for name, low, high in zip(names, region.lower, region.upper) if low == high}
     range_slacks = {f"Rg{row}" for row in row_names} & set(names)
-    return fixed & {"ONE_VAR_CONSTANT", "Constant", "__dummy"} | range_slacks
+    constants = {"ONE_VAR_CONSTANT", "Constant", "__dummy"}
+    if unnamed := _PYOMOS_CONSTANT.match(text):
+        constants.add(unnamed[1])
+    return (fixed & constants) | range_slacks
 
 
 def read_model(path: PathLike) -> ModelFile:
     "The linear or mixed-integer program in an MPS or LP file."
-    highs = _parsed(path)
+    text, suffix = _respelled(path)
+    highs = _parsed(text, suffix, path)
     lp = highs.getLp()
     kinds = [int(kind) for kind in lp.integrality_] or [0] * lp.num_col_
     if highs.getHessianNumNz() or max(kinds) > 1:
@@ -131,6 +140,6 @@ def read_model(path: PathLike) -> ModelFile:
     bounds = np.array(lp.col_lower_), np.array(lp.col_upper_)
     region = Polyhedron(A, *sides, *bounds, np.array(kinds, bool))
     names = [name.translate(_SHOW) for name in lp.col_names_]
-    helpers = _helpers(region, names, [name.translate(_SHOW) for name in lp.row_names_])
+    helpers = _helpers(text, region, names, [name.translate(_SHOW) for name in lp.row_names_])
     sense = "max" if lp.sense_ == highspy.ObjSense.kMaximize else "min"
     return ModelFile(region, np.append(lp.col_cost_, lp.offset_), names, helpers, sense)

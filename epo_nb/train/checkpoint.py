@@ -69,14 +69,14 @@ def run_identity(model: nn.Module, loss: Any, datasets: list[DecisionDataset], c
     return digest(parts, layers, shapes, choices, *arrays)
 
 
-def resume(path: PathLike, identity: str) -> tuple[States, list[dict[str, Any]]]:
-    "The states and the history at `path`; both are empty if there is no file yet."
+def resume(path: PathLike, identity: str) -> tuple[States, dict[str, Any]]:
+    "The states and the details at `path`; both are empty if there is no file yet."
     if not Path(path).exists():
-        return {}, []
+        return {}, {}
     states, details = read_states(path, "training checkpoint")
     if details["identity"] != identity:
         raise ValueError(
             f"{path} is the checkpoint of a run with other data, settings or model; "
             "choose another path, or delete it to start again"
         )
-    return states, details["history"]
+    return states, details

@@ -43,7 +43,9 @@ class Predictor(nn.Module):
         weight = next(model.parameters())
         dtype = torch.promote_types(weight.dtype, torch.float32)
         each = feature_shape[-1:] if len(feature_shape) <= 2 else ()
-        precise = dtype if weight.is_mps else torch.float64
+        precise = (
+            torch.float64 if weight.is_cpu or weight.is_cuda else dtype
+        )  # Apple's MPS has none
         for name, shape, kind in (("feat", each, precise), ("cost", (), dtype)):
             self.register_buffer(f"{name}_center", weight.new_zeros(shape, dtype=kind))
             self.register_buffer(f"{name}_scale", weight.new_ones(shape, dtype=kind))

@@ -6,6 +6,7 @@
 __all__ = ['Run']
 
 # %% ../../nbs/train/run.ipynb #d7f965a8
+import copy
 import math
 import time
 from collections.abc import Iterator
@@ -22,7 +23,9 @@ from ..core.progress import progress_bar
 from ..core.workers import Workers
 from ..data.accepting import features_for
 from ..data.dataset import DecisionDataset
+from ..data.evidence import describe_with_probes, require_problem
 from ..metrics import regret, run_model
+from .behaviour import behaviour, require_network
 from .checkpoint import States, resume, write_states
 from .objective import Objective
 from .predictor import Predictor
@@ -60,8 +63,15 @@ class _Record:
     def keep_in(self, checkpoint: PathLike, identity: str) -> None:
         "Write to this file after each epoch, and first take up what it holds."
         self.checkpoint, self.identity = checkpoint, identity
-        self.saved, self.history = resume(checkpoint, identity)
-        self.best = self.saved.get("best", {})
+        self.saved, details = resume(checkpoint, identity)
+        self.history, self.best = details.get("history", []), self.saved.get("best", {})
+        self.best_behaviour, solver = self.saved.get("behaviour", {}), self.dataset.solver
+        if "problem" in details:
+            require_problem(solver, details["problem"], None, str(checkpoint))
+        if self.best:
+            twin = copy.deepcopy(self.predictor)
+            require_network(twin, self.best, self.best_behaviour, str(checkpoint))
+        self.problem = details.get("problem") or describe_with_probes(solver)
         self.began -= self._so_far("seconds")
 
     def _so_far(self, column: str) -> Any:
@@ -92,14 +102,14 @@ class _Record:
         earlier = min(self.scores(but=row["stage"]), default=math.inf)
         if score < earlier and score <= min(self.scores(), default=math.inf):
             self.best = {key: t.clone() for key, t in self.predictor.state_dict().items()}
+            self.best_behaviour = behaviour(self.predictor) if self.checkpoint else {}
         calls += self._so_far("solver_calls") + validate * len(self.validation)
         row |= {self.measure: score, "seconds": time.perf_counter() - self.began}
         self.history.append(row | {"solver_calls": calls, "pool_size": pool})
         if self.checkpoint:
-            details = {"identity": self.identity, "history": self.history}
-            write_states(
-                self.checkpoint, "training checkpoint", states | {"best": self.best}, details
-            )
+            details = {"identity": self.identity, "problem": self.problem, "history": self.history}
+            best = {"best": self.best, "behaviour": self.best_behaviour}
+            write_states(self.checkpoint, "training checkpoint", states | best, details)
 
 # %% ../../nbs/train/run.ipynb #2e294cc4
 class Run(_Record):
@@ -114,7 +124,11 @@ class Run(_Record):
         costs: Tensor | None = None,  # in the place of the dataset's
     ) -> None:
         "One stage of epochs, from the present weights."
-        x, c, w, z = (t.to(self.predictor.cost_scale.device) for t in self.dataset[:])
+        device, precise = self.predictor.cost_scale.device, self.predictor.feat_center.dtype
+        # `precise` is float32 on a device that has no float64.
+        x, c, w, z = (
+            t.to(device, None if precise == torch.float64 else precise) for t in self.dataset[:]
+        )
         columns = [self.predictor.standardized(x), c if costs is None else costs.to(c), w, z]
         weights, loss = [p for p in self.predictor.parameters() if p.requires_grad], objective.loss
         optimizer = torch.optim.Adam(weights, eps=1e-12, fused=True)

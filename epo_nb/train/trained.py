@@ -17,14 +17,32 @@ from ..core.arrays import Array
 from ..core.files import PathLike
 from ..core.tables import Columns, as_frame, match_features
 from ..data.accepting import require_same_costs
-from ..data.evidence import describe_problem
+from ..data.evidence import describe_problem, order_of_costs_differs
 from ..metrics import run_model
 from ..solvers.base import Solver
 from ..solvers.foreign import as_solver
+from .behaviour import behaviour, require_network
 from .checkpoint import read_states, write_states
 from .predictor import Predictor
 
 # %% ../../nbs/train/trained.ipynb #db51cef0
+def _require_costs(solver: Solver, theirs: dict[str, Any], name: str) -> None:
+    "Refuse a problem whose costs are not the ones that a stored model predicts."
+    ours = describe_problem(solver)
+    if ours["form"] != theirs["form"]:
+        raise ValueError(f"{name} was trained for a problem of another size or sense")
+    if order_of_costs_differs(ours, theirs):
+        raise ValueError(
+            f"{name} was trained with these costs in another order. If only the constraints have "
+            "changed, load it with the solver that it was trained for, and then set its .solver"
+        )
+    shapes = ours["shape"], theirs.get("shape", [])
+    identities = ours["identities"], theirs.get("identities")
+    other_shape = min(map(len, shapes)) > 1 and shapes[0] != shapes[1]
+    if other_shape or (all(identities) and identities[0] != identities[1]):
+        raise ValueError(f"{name} was trained for other costs than those of {solver!r}")
+
+
 @dataclass(eq=False)
 class Trained:
     "A cost predictor and the problem that it was trained for."
@@ -67,8 +85,9 @@ class Trained:
         p, history = self.predictor, self.history.to_dict("list")
         details = {"shape": p.feature_shape, "cost_names": p.cost_names, "history": history}
         details["columns"] = p.feature_columns.levels if p.feature_columns else None
-        details["form"] = describe_problem(self.solver)["form"]
-        write_states(path, "trained predictor", {"predictor": p.state_dict()}, details)
+        details["problem"] = describe_problem(self.solver)
+        states = {"predictor": p.state_dict(), "behaviour": behaviour(p)}
+        write_states(path, "trained predictor", states, details)
 
     @classmethod
     def load(
@@ -79,10 +98,10 @@ class Trained:
     ) -> Self:
         "A stored model. The file holds no code, so the model and the solver are given again."
         (states, details), solver = read_states(path, "trained predictor"), as_solver(solver)
-        if details["form"] != describe_problem(solver)["form"]:
-            raise ValueError(f"{path} was trained for a problem of another size or sense")
         require_same_costs(details["cost_names"], solver.cost_names)
+        # A file of version 1 describes only the form.
+        _require_costs(solver, details.get("problem") or {"form": details["form"]}, str(path))
         columns = Columns(details["columns"]) if details["columns"] else None
         predictor = Predictor(predmodel, solver, details["shape"], columns, details["cost_names"])
-        predictor.load_state_dict(states["predictor"])
+        require_network(predictor, states["predictor"], states.get("behaviour", {}), str(path))
         return cls(predictor.eval(), pd.DataFrame(details["history"]), solver)
