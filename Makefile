@@ -5,7 +5,7 @@ export PATH := $(BIN):$(PATH)
 # A notebook, or a list of them, for `make bench`.
 BENCH ?= $(filter-out %/index.ipynb,$(wildcard nbs/benchmarks/*.ipynb))
 
-.PHONY: demo test lint export docs site readme site-test bench quarto
+.PHONY: demo test test-oldest lint export docs site readme site-test bench quarto
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -17,6 +17,13 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+
+# Each ">=" among the package's dependencies becomes "==".
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > .venv-oldest/pins.txt
+	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/pins.txt --editable ".[dev,peers,dask,lightgbm]"
+	.venv-oldest/bin/pytest --quiet --numprocesses auto --maxprocesses 4 --ignore tests/test_notebooks.py
 
 lint: $(READY)
 	$(BIN)/ruff check nbs tests
@@ -59,4 +66,5 @@ bench: $(READY)
 	rm -rf .benchmark_cache
 	for notebook in $(BENCH); do \
 		EPO_NB_PROFILE=full $(BIN)/python tests/run_notebook.py --save $$notebook || exit 1; done
+	$(BIN)/python tests/run_notebook.py --save nbs/index.ipynb
 	$(BIN)/nbdev-clean

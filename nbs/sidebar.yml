@@ -106,6 +106,7 @@ website:
           - benchmarks/loss_speed.ipynb
           - benchmarks/solver_speed.ipynb
           - benchmarks/general_speed.ipynb
+          - benchmarks/program_speed.ipynb
           - benchmarks/comparison_speed.ipynb
           - benchmarks/comparison_accuracy.ipynb
           - benchmarks/preferences.ipynb

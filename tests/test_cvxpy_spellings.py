@@ -28,7 +28,8 @@ MODELS = {
     "conic bound": lambda known: (x := cp.Variable(3, bounds=[known(0.5), 9]), cp.sum_squares(x)),
     "perspective": lambda known: (
         x := cp.Variable(3),
-        cp.perspective(cp.sum_squares(x - known(STOCK)), s := cp.Variable(nonneg=True)) + s,
+        cp.perspective(cp.sum_squares(x - known(STOCK)), s := cp.Variable(nonneg=True))
+        + cp.square(s - 9),
     ),
 }
 
@@ -40,7 +41,7 @@ def test_a_parameter_counts_as_its_value(name):
         return cp.Problem(cp.Minimize(cost @ x + term), [cp.abs(x) <= 4]), cost
 
     solver, (plain, cost) = from_cvxpy(*problem(parameter)), problem(lambda value, **_: value)
-    for cost.value in RNG.normal(0, 4, (3, 3)):
+    for cost.value in np.random.default_rng(0).normal(0, 2, (3, 3)):
         expected = plain.solve("HIGHS" if plain.is_mixed_integer() else "CLARABEL")
         assert solver.solve(cost.value)[1] == pytest.approx(expected, abs=1e-4)
 

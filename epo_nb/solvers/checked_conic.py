@@ -10,43 +10,68 @@ import contextlib
 from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from ..core.arrays import Array
+from ..core.compiled import compiled
 from .base import SolveError
 from .conic import ClarabelEngine, Cones, ScsEngine
 from .conic_units import COMFORTABLE, balanced, with_good_rows
 from .engine import Limits
-from .penalties import Answer, Objective, PastPenalties
-from .polyhedron import row_extremes
+from .penalties import Answer, Objective, PastPenalties, factor_to_size
 
 # %% ../../nbs/solvers/checked_conic.ipynb #c3e68b20
 _FEASIBILITY = 1e-6
 _SPECK = 1e-7  # ten times the engines' tolerance
+_LARGEST_PRICE = 2.0
 _Backend: TypeAlias = type[ScsEngine] | type[ClarabelEngine]
+
+
+@compiled
+def _is_feasible(
+    x: Array, slack: Array, starts: Array, rows: Array, entries: Array, b: Array, cone_of_row: Array
+) -> bool:
+    missed, allowed = slack - b, _FEASIBILITY * np.abs(b)
+    for column in range(len(x)):
+        for k in range(starts[column], starts[column + 1]):
+            missed[rows[k]] += entries[k] * x[column]
+            allowed[rows[k]] += abs(entries[k]) * (_FEASIBILITY * abs(x[column]) + _SPECK)
+    allowed_in_cone = np.zeros(len(b))
+    for row, cone in enumerate(cone_of_row):
+        allowed_in_cone[cone] = max(allowed_in_cone[cone], allowed[row])
+    for row, cone in enumerate(cone_of_row):
+        if not abs(missed[row]) <= allowed_in_cone[cone]:
+            return False
+    return True
+
+
+@compiled
+def _without_specks(x: Array) -> Array:
+    return np.where(np.abs(x) > _SPECK, x, 0.0)
 
 
 class _Attempt:
     "An engine for `region`, in which the variables are counted in multiples of `unit`."
 
     def __init__(self, region: Cones, unit: float, backend: _Backend, limits: Limits) -> None:
-        self.region, self.unit = with_good_rows(region, unit), unit
-        self.engine = backend(self.region, limits)
-        self.magnitudes = abs(self.region.A)
-        self.noise = _SPECK * self.region.largest_in_cone(row_extremes(self.region.A)[1])
-
-    def is_feasible(self, x: Array, slack: Array) -> bool:
-        A, b = self.region.A, self.region.b
-        terms = self.region.largest_in_cone(self.magnitudes @ abs(x) + abs(b))
-        return bool((abs(A @ x + slack - b) <= _FEASIBILITY * terms + 2 * self.noise).all())
+        region, self.unit = with_good_rows(region, unit), unit
+        self.engine, self.curvature = backend(region, limits), region.Q.diagonal()
+        A = region.A
+        self.rows = (
+            A.indptr.astype(int),
+            A.indices.astype(int),
+            A.data,
+            region.b,
+            region.cone_of_row,
+        )
 
     def minimize(self, objective: Objective) -> Array:
-        if self.unit != 1:
-            objective = objective.in_units(np.full(len(objective.cost), self.unit))
-        cost, _, Q = objective.at_size(2.0)
-        x, slack = self.engine.minimize(cost, Q)
-        for candidate in (np.where(abs(x) > _SPECK, x, 0.0), x):
-            if self.is_feasible(candidate, slack):
+        # In the new variables, the costs grow by `unit` and the squares by its square.
+        cost, weight = objective.cost, objective.weight * self.unit
+        prices = abs(cost) + weight * self.curvature if weight else cost
+        factor = factor_to_size(prices, _LARGEST_PRICE)
+        x, slack = self.engine.minimize(factor * cost, factor * weight)
+        for candidate in (_without_specks(x), x):
+            if _is_feasible(candidate, slack, *self.rows):
                 return candidate * self.unit
         raise SolveError("no answer satisfies the constraints")
 
@@ -68,10 +93,20 @@ class CheckedConic(PastPenalties):
 
     def minimize(self, objective: Objective, start: Array | None = None) -> Answer:
         "The optimum in the user's units. These engines take no start."
-        return Answer(self.refine(objective.in_units(self.units)).x * self.units)
+        scaled = Objective(objective.cost * self.units, objective.offset, objective.weight)
+        return Answer(self.refine(scaled).x * self.units)
+
+    def prices(self, objective: Objective, held: Array | None) -> Array:
+        if not objective.weight:
+            return objective.cost
+        prices = abs(objective.cost) + objective.weight * self.usual.curvature
+        return np.asarray(prices if held is None else prices * np.isnan(held))
+
+    def quadratic_part(self, x: Array) -> float:
+        return float(x @ (self.region.Q @ x)) / 2
 
     def resting_places(self, objective: Objective, x: Array) -> Array:
-        mostly_linear = 2 * abs(objective.cost) >= abs(objective.prices)
+        mostly_linear = abs(objective.cost) >= objective.weight * self.usual.curvature
         size = abs(x) / (abs(x).max() or 1.0)
         return np.where(np.where(mostly_linear, size, size**2) <= _RESTING, 0.0, np.nan)
 
@@ -80,11 +115,10 @@ class CheckedConic(PastPenalties):
             return Answer(self._solve(self.region, self.usual, objective))
         x, free = np.zeros(len(held)), np.flatnonzero(np.isnan(held))
         if len(free):
-            Q = None if objective.Q is None else objective.Q[free][:, free]
             whole = self.region
             region = Cones(whole.A[:, free], whole.b, whole.sizes, whole.Q[free][:, free])
             first = _Attempt(region, 1.0, self.backend, self.limits)
-            x[free] = self._solve(region, first, Objective(objective.cost[free], Q=Q))
+            x[free] = self._solve(region, first, objective._replace(cost=objective.cost[free]))
         return Answer(x)
 
     def _solve(self, region: Cones, first: _Attempt, objective: Objective) -> Array:

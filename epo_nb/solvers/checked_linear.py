@@ -13,7 +13,7 @@ from .base import SolveError
 from .big_m import implied_bounds, tightened
 from .engine import LARGEST_COST, Limits, LinearEngine
 from .linear_units import GREATEST_COEFFICIENT, column_units, in_units, row_units
-from .penalties import Answer, Objective, PastPenalties
+from .penalties import Answer, Objective, PastPenalties, factor_to_size
 from .polyhedron import Polyhedron, row_extremes
 
 # %% ../../nbs/solvers/checked_linear.ipynb #ea948d65
@@ -39,17 +39,18 @@ def _solve_in_any_units(
     for zoom in _ZOOMS:
         rows = np.full(len(region.row_lower), 1 / zoom)
         columns = np.where(region.integer, 1.0, 1 / zoom)
-        cost, offset, _ = objective.in_units(columns).at_size(LARGEST_COST)
+        cost = objective.cost * columns
+        factor = factor_to_size(cost, LARGEST_COST)
         try:
-            x, gap = backend(in_units(region, rows, columns), limits).minimize(cost, offset)
+            engine = backend(in_units(region, rows, columns), limits)
+            x, gap = engine.minimize(factor * cost, factor * objective.offset)
         except SolveError as error:
             if error.is_final:
                 raise
             statuses.append(error.status)
             continue
         x = x * columns
-        region.tidy(x)
-        if (row := region.broken_row(x)) is None:
+        if (row := region.check(x)) is None:
             return Answer(x, gap), None
         if not statuses and (culprit := _culprit(region, row)) is not None:
             return Answer(x, gap), culprit
@@ -145,7 +146,7 @@ class CheckedLinear(PastPenalties):
         if self.keeps_units:
             return self.refine(objective, start)
         start = None if start is None else start / self.units
-        x, gap = self.refine(objective.in_units(self.units), start)
+        x, gap = self.refine(Objective(objective.cost * self.units, objective.offset), start)
         return Answer(x * self.units, gap)
 
     def resting_places(self, objective: Objective, x: Array) -> Array:
@@ -163,8 +164,7 @@ class CheckedLinear(PastPenalties):
                 if error.is_final:
                     raise
             else:
-                region.tidy(x)
-                if self.region.broken_row(x) is None:
+                if region.check(x) is None:
                     return Answer(x, gap)
         return _solve_carefully(region, objective, self.backend, self.limits)
 
@@ -175,5 +175,5 @@ class CheckedLinear(PastPenalties):
             self.engine = self.backend(self.region, self.limits)
         if self.engine.region.lower is not region.lower:
             self.engine.confine(region.lower, region.upper)
-        cost, offset, _ = objective.at_size(LARGEST_COST)
-        return self.engine.minimize(cost, offset, start)
+        factor = factor_to_size(objective.cost, LARGEST_COST)
+        return self.engine.minimize(factor * objective.cost, factor * objective.offset, start)

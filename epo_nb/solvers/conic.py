@@ -76,13 +76,18 @@ class ClarabelEngine:
         settings.reduced_tol_feas = settings.reduced_tol_gap_abs = 1e-6
         settings.reduced_tol_gap_rel = 1e-6
         self.build, self.order = clarabel.DefaultSolver, order
-        self.flat = sparse.csc_array(2 * region.A.shape[1:])
+        self.Q = sparse.triu(region.Q, format="csc")
+        self.unweighted = self.Q.data.copy()
         self.rest = sparse.csc_array(region.A[order]), region.b[order], cones, settings
 
-    def minimize(self, cost: Array, Q: sparse.csc_array | None = None) -> tuple[Array, Array]:
+    def weighted(self, weight: float) -> sparse.csc_array:
+        "The upper half of λQ. One matrix is reused, as building one can take as long as a solve."
+        self.Q.data = weight * self.unweighted
+        return self.Q
+
+    def minimize(self, cost: Array, weight: float = 0.0) -> tuple[Array, Array]:
         "The optimal x, and its slack."
-        upper_half = self.flat if Q is None else sparse.triu(Q, format="csc")
-        result = self.build(upper_half, cost, *self.rest).solve()
+        result = self.build(self.weighted(weight), cost, *self.rest).solve()
         if (status := str(result.status).removeprefix("Almost")) != "Solved":
             plain = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
             raise SolveError((plain | {"MaxTime": "time limit reached"}).get(status, status))
@@ -106,16 +111,16 @@ class ScsEngine:
         self.settings |= {"linear_solver": "qdldl", "scale": 1.0}
         self.settings["time_limit_secs"] = limits.time_limit or 0.0
 
-    def minimize(self, cost: Array, Q: sparse.csc_array | None = None) -> tuple[Array, Array]:
+    def minimize(self, cost: Array, weight: float = 0.0) -> tuple[Array, Array]:
         "The optimal x, and its slack."
         import scs
 
         if len(self.region.b):
             data = {"A": self.region.A, "b": self.region.b, "c": cost}
-            data |= {} if Q is None else {"P": Q}
+            data |= {"P": self.second.weighted(weight)} if self.second.Q.nnz else {}
             result = scs.SCS(data, self.region.sizes, **self.settings).solve()
             if result["info"]["status_val"] == scs.SIGINT:
                 raise KeyboardInterrupt
             if result["info"]["status_val"] == scs.SOLVED:
                 return result["x"], result["s"]
-        return self.second.minimize(cost, Q)
+        return self.second.minimize(cost, weight)

@@ -19,7 +19,7 @@ COMFORTABLE = (2.0**-7, 2.0**7)
 
 
 def with_good_rows(region: Cones, unit: float = 1.0) -> Cones:
-    "`region` in the variables `x / unit`, with no cone whose numbers are tiny or huge."
+    "The constraints on the variables `x / unit`, with no cone whose numbers are tiny or huge."
     b = region.b / unit
     sizes = np.maximum(row_extremes(region.A)[1], abs(b) / COMFORTABLE[1])
     rows = 1 / unit_for(region.largest_in_cone(sizes), COMFORTABLE)
@@ -51,7 +51,7 @@ def _row_operation(count: int, *changes: tuple[Array, Array, Array | float]) -> 
 def balanced(region: Cones) -> tuple[Cones, Array]:
     "The same constraints on the variables `x / units`, and those units."
     count, variables = region.A.shape
-    if _is_comfortable(region):
+    if _is_comfortable(with_good_rows(region)):
         return region, np.ones(variables)
     t, x = _first_rows(region)
     u, y, z = t + 1, x + 1, x + 2
@@ -74,4 +74,5 @@ def balanced(region: Cones) -> tuple[Cones, Array]:
     rows[np.append(t, u)] /= 2
     restated = sparse.csc_array(shift @ turn @ scaled(turned, rows, np.append(units, 1)))
     b = restated[:, [-1]].toarray().ravel()
-    return Cones(restated[:, :-1], b, region.sizes, region.Q), units
+    Q = scaled(region.Q, units, units).tocsc()
+    return Cones(restated[:, :-1], b, region.sizes, Q), units

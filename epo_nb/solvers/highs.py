@@ -20,6 +20,7 @@ from .polyhedron import Polyhedron
 # %% ../../nbs/solvers/highs.ipynb #b060a5bd
 LEAST_COEFFICIENT = 1e-12  # the least that HiGHS can be told to keep
 _DROPPED = 1e-9  # what it drops by default
+_OPTIMAL = highspy.HighsModelStatus.kOptimal
 _POLLED = 20_000  # in an LP with fewer entries, a poll for Ctrl-C costs more than an iteration
 _OPTIONS = {
     "output_flag": False,
@@ -146,6 +147,6 @@ class HighsEngine(LinearEngine):
         else:
             with polled_interrupt():
                 _run_alone(highs)
-        if (status := highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
+        if (status := highs.getModelStatus()) != _OPTIMAL:
             raise SolveError(highs.modelStatusToString(status).lower())
-        return np.array(highs.getSolution().col_value)
+        return np.fromiter(highs.getSolution().col_value, float, len(self.columns))

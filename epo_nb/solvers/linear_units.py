@@ -82,6 +82,7 @@ def balancing_exponents(design: sparse.csr_array, entries: Array, loose: Array) 
     return np.asarray(exponents.round())
 
 # %% ../../nbs/solvers/linear_units.ipynb #a69f0148
+_COMFORTABLE_WITHOUT_INTEGERS = (2.0**-4, 2.0**16)  # no M has to outweigh these values
 _INFINITE = 1e20  # as engines read a bound
 _MOST_ABOVE_THE_LEAST = 2.0**10
 _ROUND_OFF = 1e-14  # a size this far below the median was meant to be 0
@@ -131,4 +132,5 @@ def column_units(region: Polyhedron) -> Array:
     )
     sizes, widest = relative * typical, abs(bounds).max(axis=0)
     sizes = np.where(widest > 0, np.minimum(sizes, widest), sizes)
-    return np.where(continuous, unit_for(sizes), 1.0)
+    comfortable = COMFORTABLE if region.integer.any() else _COMFORTABLE_WITHOUT_INTEGERS
+    return np.where(continuous, unit_for(sizes, comfortable), 1.0)

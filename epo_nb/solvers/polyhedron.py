@@ -35,8 +35,7 @@ def _noise(x: Array, integer: Array) -> float:
 
 
 @compiled
-def _tidy(x: Array, lower: Array, upper: Array, integer: Array) -> None:
-    noise = _noise(x, integer)
+def _tidy(x: Array, lower: Array, upper: Array, noise: float) -> None:
     for j in range(len(x)):
         if x[j] <= lower[j] + noise:
             x[j] = lower[j]
@@ -48,9 +47,17 @@ def _tidy(x: Array, lower: Array, upper: Array, integer: Array) -> None:
 
 @compiled
 def _first_broken_row(
-    x: Array, starts: Array, columns: Array, entries: Array, sides: Array, integer: Array
+    x: Array,
+    lower: Array,
+    upper: Array,
+    integer: Array,
+    starts: Array,
+    columns: Array,
+    entries: Array,
+    sides: Array,
 ) -> int:
     noise = _noise(x, integer)
+    _tidy(x, lower, upper, noise)
     for row in range(len(sides)):
         total, allowed, steepest = 0.0, 0.0, 0.0
         for k in range(starts[row], starts[row + 1]):
@@ -114,25 +121,21 @@ class Polyhedron:
     def within(self, lower: Array, upper: Array) -> Self:
         "The same rows, with other bounds."
         narrowed = copy.copy(self)
+        narrowed._rows = self._rows  # computed once, and not by every copy
         narrowed.lower, narrowed.upper = lower, upper
         return narrowed
 
-    def tidy(self, x: Array) -> None:
-        "Move `x` into its bounds, and its specks onto a bound or 0, where no price can weigh them."
-        _tidy(x, self.lower, self.upper, self.integer)
-
-    def broken_row(self, x: Array) -> int | None:
-        "The first row that `x` does not satisfy, if any."
-        row = _first_broken_row(x, *self._rows, self.integer)
+    def check(self, x: Array) -> int | None:
+        "Tidy `x` in place. Returns the first row that it then breaks, if any."
+        row = _first_broken_row(x, self.lower, self.upper, self.integer, *self._rows)
         return None if row < 0 else row
 
     def contains(self, x: Array) -> bool:
         "Whether `x` is feasible."
         tidied = np.array(x, float)
-        self.tidy(tidied)
-        in_bounds = np.allclose(x, tidied, rtol=FEASIBILITY, atol=_SPECK)
-        whole = (x == x.round())[self.integer].all()
-        return bool(whole and in_bounds and self.broken_row(tidied) is None)
+        if self.check(tidied) is not None or (x != x.round())[self.integer].any():
+            return False
+        return bool((abs(x - tidied) <= _SPECK + FEASIBILITY * abs(x)).all())
 
     @cached_property
     def _rows(self) -> tuple[Array, Array, Array, Array]:

@@ -99,11 +99,12 @@ class Program(Solver):
     ) -> tuple[Array, Array]:
         costs = np.ascontiguousarray((self._transposed @ queries.T).T)
         points, gaps, engine = np.ones(costs.shape), np.zeros(len(costs)), self._engine()
-        for row, (cost, offset) in enumerate(zip(costs[:, :-1], costs[:, -1].tolist())):
-            Q = None if self._Q is None else self._Q * abs(queries[row, -1])
+        weights = abs(queries[:, -1]) * (self._Q is not None)
+        objectives = map(Objective, costs[:, :-1], costs[:, -1].tolist(), weights.tolist())
+        for row, objective in enumerate(objectives):
             start = None if starts is None else starts[row]
             try:
-                points[row, :-1], gaps[row] = engine.minimize(Objective(cost, offset, Q), start)
+                points[row, :-1], gaps[row] = engine.minimize(objective, start)
             except SolveError as error:
                 raise SolveError(error.status, row_numbers[row]) from None
         return points, gaps
