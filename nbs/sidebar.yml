@@ -131,9 +131,11 @@ website:
           - solvers/highs.ipynb
           - solvers/gurobi.ipynb
           - solvers/penalties.ipynb
+          - solvers/derived.ipynb
           - solvers/linear_units.ipynb
           - solvers/big_m.ipynb
           - solvers/checked_linear.ipynb
+          - solvers/careful_search.ipynb
           - solvers/conic.ipynb
           - solvers/conic_units.ipynb
           - solvers/checked_conic.ipynb

@@ -70,6 +70,12 @@ SUMS = {
     "weighted": lambda c, x, k: cp.sum(cp.multiply(cp.multiply(k, c), x)),
     "with fees": lambda c, x, k: cp.sum(k - cp.multiply(c + k, x) / 2),
     "mean": lambda c, x, k: cp.mean(3 * cp.multiply(c, x)),
+    "both sides": lambda c, x, k: k[:, 0] @ cp.multiply(c, x) @ k[0],
+    "a matrix": lambda c, x, k: cp.sum(k.T[:2] @ cp.multiply(c, x) @ k.T[:, :2]),
+    "a slice": lambda c, x, k: (
+        cp.sum(cp.multiply(c, x).T[1:]) + cp.sum(cp.multiply(c, x)[:, [0, 0]])
+    ),
+    "reshaped": lambda c, x, k: k.ravel() @ cp.vec(cp.multiply(c, x), order="F"),
     "transposed": lambda c, x, k: cp.sum(cp.multiply(c.T, x.T)),
 }
 

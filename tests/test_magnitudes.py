@@ -248,3 +248,95 @@ def test_float32_constraints_mean_their_decimals(kind):
         else:
             solver = LinearProgram(weights, [capacity], None, None, (0, 1), 1, "max")
         assert solver.solve([1, 1, 1])[1] == 3
+
+
+@seeded
+@linear_backends
+@pytest.mark.parametrize("oddity", ["specks", "loose rows", "tiny floor", "millions", "two sizes"])
+def test_a_bounded_packing_is_never_called_unbounded(seed, backend, oddity):
+    rng = np.random.default_rng(seed + 3)
+    A, b = rng.integers(0, 5, (4, 6)) + np.eye(4)[:, :1], rng.integers(10, 30, 4) + 0.37
+    costs, integer, bounds = -rng.uniform(1, 3, 6), rng.random(6) < 0.4, (0, None)
+    if oddity == "millions":
+        b = 1e7 * b
+    elif oddity == "two sizes":
+        A, b = np.kron(np.eye(2), A), np.append(b, 1e6 * b)
+        costs, integer = np.tile(costs, 2), np.zeros(12, bool)
+    expected = linprog(costs, A, b, integrality=integer, options={"mip_rel_gap": 0}).fun
+    if oddity == "specks":
+        A = np.where(A == 0, 10.0 ** -rng.integers(7, 18), A)
+    elif oddity == "loose rows":
+        A, b = np.vstack([A, np.eye(6)]), np.append(b, np.full(6, 1e12))
+    elif oddity == "tiny floor":
+        bounds = [(0 if whole else 1e-10, None) for whole in integer]
+    solver = LinearProgram(A, b, bounds=bounds, integrality=integer, backend=backend)
+    assert solver.solve(costs)[1] == pytest.approx(expected, rel=1e-6)
+
+
+@seeded
+@big_ms
+def test_best_subset_regression(seed, big):
+    rng = np.random.default_rng(seed)
+    features, targets, fees = rng.normal(size=(14, 8)), rng.normal(0, 3, 14), cp.Parameter(8)
+
+    def problem(limit):
+        slopes, used = cp.Variable(8), cp.Variable(8, boolean=True)
+        misfit = cp.norm1(features @ slopes - targets)
+        return cp.Problem(cp.Minimize(fees @ used + misfit), [cp.abs(slopes) <= limit * used])
+
+    fees.value = rng.uniform(1, 3, 8)
+    expected = problem(50).solve("HIGHS", mip_rel_gap=0)
+    assert from_cvxpy(problem(big), fees).solve(fees.value)[1] == pytest.approx(expected, rel=1e-5)
+
+
+@seeded
+@pytest.mark.parametrize("ban", [1e6, 1e9, 1e12])
+@pytest.mark.parametrize("curved", [False, True])
+def test_a_ban_on_a_derived_quantity(seed, ban, curved):
+    rng, (charge, discharge) = np.random.default_rng(seed), cp.Variable((2, 6), bounds=[0, 3])
+    drawn, price = rng.uniform(1, 2, 6) + charge - discharge, cp.Parameter(6)
+    rules = [drawn >= 0, cp.cumsum(charge - discharge) >= -4, cp.sum(charge - discharge) == 0]
+    bill = cp.Minimize(price @ drawn + (cp.sum_squares(drawn) if curved else 0))
+    price.value = rng.uniform(1, 3, 6)
+    w, z = from_cvxpy(cp.Problem(bill, rules), price).solve([ban, *price.value[1:]])
+    expected = cp.Problem(bill, [*rules, drawn[0] == 0]).solve("CLARABEL")
+    assert w[0] == 0 and z == pytest.approx(expected, rel=1e-5)
+
+
+@conic_backends
+@pytest.mark.parametrize("penalty", [1e6, 1e9])
+def test_a_known_penalty_on_leaving_a_bound(backend, penalty):
+    x, cost = cp.Variable(3, name="x"), cp.Parameter(3)
+    bill = cost @ x + cp.sum_squares(x) + penalty * (1 - x[0])
+    solver = from_cvxpy(cp.Problem(cp.Minimize(bill), [x >= 0, x <= 1]), cost, backend=backend)
+    np.testing.assert_allclose(solver.solve([0, -0.4, -1.6])[0][:3], [1, 0.2, 0.8], atol=1e-5)
+
+
+@seeded
+def test_a_banned_asset_among_tied_returns(seed):
+    rng = np.random.default_rng(seed)
+    solver = solvers.Portfolio(np.cov(rng.normal(size=(8, 30))))
+    returns = rng.integers(1, 4, (6, 8)).astype(float)
+    expected, found = (solver.solve(np.where(np.arange(8), returns, -p))[1] for p in (50, 1e9))
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+@conic_backends
+@pytest.mark.parametrize("size", [1e-9, 1, 1e9])
+def test_an_empty_cone_is_infeasible_in_any_units(backend, size):
+    x, cost = cp.Variable(3), cp.Parameter(3)
+    problem = cp.Problem(cp.Minimize(cost @ x), [cp.norm(x) <= size, x[0] >= 1.01 * size])
+    with pytest.raises(SolveError, match="infeasible"):
+        from_cvxpy(problem, cost, backend=backend).solve([1, 2, 3])
+
+
+@seeded
+@pytest.mark.parametrize("direction", [1, -1], ids=["packing", "covering"])
+def test_small_rows_hold_beside_rows_in_billions(seed, direction):
+    rng = np.random.default_rng(seed)
+    A, b = direction * rng.uniform(1, 5, (4, 6)), direction * rng.uniform(10, 30, 4)
+    costs, integer = -direction * rng.uniform(1, 3, 6), np.arange(12) < 3
+    solver = LinearProgram(np.kron(np.eye(2), A), np.append(b, 1e9 * b), integrality=integer)
+    small = solver.solve(np.append(costs, costs / 1e9))[0][:6]
+    expected = linprog(costs, A, b, integrality=integer[:6], options={"mip_rel_gap": 0}).fun
+    assert (A @ small <= b + 1e-7).all() and costs @ small == pytest.approx(expected, rel=1e-5)

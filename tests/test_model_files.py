@@ -91,7 +91,7 @@ def test_files_from_pyomo(tmp_path, suffix, symbolic):
     assert_is_the_shop(LinearProgram.from_file(tmp_path / f"shop.{suffix}"))
 
 
-@pytest.mark.parametrize("head", ["OBJSENSE MAXIMIZE", "OBJSENSE\n MAX", "OBJSENSE    MAX", "*"])
+@pytest.mark.parametrize("head", ["OBJSENSE MAXIMIZE", "OBJSENSE\n MAX", "OBJSENSE\tMAXIMIZE", "*"])
 def test_the_sense(tmp_path, head):
     path = tmp_path / "shop.mps"
     path.write_text(PULP_MPS.replace("*SENSE:Maximize", head))
@@ -110,6 +110,7 @@ def test_the_sense(tmp_path, head):
         ("mps", "ENDATA", "RANGES\n    R horus 1\nENDATA", "horus"),
         ("mps", "a         OBJ", "a         hours", "duplicate"),
         ("mps", "BND       b", "BND       a", "duplicate"),
+        ("mps", "BND       b", "BND       bee", "bee"),
         ("mps", "3.0e+00", "3.0e-14", "ignored"),
         ("mps", "ROWS\n", "OBJNAME\n    other\nROWS\n", "other"),
         ("mps", "ENDATA", "SOS\n S1 SOS s 1\n a 1\n b 2\nENDATA", "SOS"),

@@ -109,7 +109,7 @@ def _disagreement(solver: Solver, costs: Array, optima: Array, slack: Array | fl
     try:
         w, z = solver.solve(costs)
     except SolveError as error:
-        if "time limit" in error.status:
+        if error.is_final:
             raise
         return f"it has an optimum where the solver says {error.status}"
     slack = slack + max(solver.tolerance, _LEAST_TOLERANCE) + solver.gap

@@ -56,9 +56,8 @@ def label(
         evidence = finished[telling_rows(labels[0][finished], _SPREAD_ROWS)]
         labelled = Labelled(*(whole[evidence] for whole in (costs, *labels)))
         require_problem(solver, problem, labelled, str(folder))
-        missing[finished] = (
-            labels[2][finished] > solver.gap + 1e-9
-        )  # a wider gap than is allowed now
+        # Rows that were solved to a wider gap than is allowed now are solved again.
+        missing[finished] = labels[2][finished] > solver.gap + 1e-9
     runs = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2)
     with progress_bar(int(missing.sum()), "labelling") as bar:
         for first, stop in runs.tolist():

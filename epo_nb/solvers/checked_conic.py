@@ -7,17 +7,20 @@ __all__ = ['CheckedConic']
 
 # %% ../../nbs/solvers/checked_conic.ipynb #28e8b75c
 import contextlib
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.compiled import compiled
-from .base import SolveError
+from .base import UNCHECKED, SolveError
 from .conic import ClarabelEngine, Cones, ScsEngine
 from .conic_units import COMFORTABLE, balanced, with_good_rows
+from .derived import without_cancellation
 from .engine import Limits
 from .penalties import Answer, Objective, PastPenalties, factor_to_size
+from .polyhedron import FEASIBILITY, Polyhedron
 
 # %% ../../nbs/solvers/checked_conic.ipynb #c3e68b20
 _FEASIBILITY = 1e-6
@@ -39,7 +42,8 @@ def _is_feasible(
     for row, cone in enumerate(cone_of_row):
         allowed_in_cone[cone] = max(allowed_in_cone[cone], allowed[row])
     for row, cone in enumerate(cone_of_row):
-        if not abs(missed[row]) <= allowed_in_cone[cone]:
+        # A cone that is empty says 0 ≥ 0, and its slack is a speck too.
+        if not abs(missed[row]) <= (allowed_in_cone[cone] or _SPECK):
             return False
     return True
 
@@ -73,10 +77,10 @@ class _Attempt:
         for candidate in (_without_specks(x), x):
             if _is_feasible(candidate, slack, *self.rows):
                 return candidate * self.unit
-        raise SolveError("no answer satisfies the constraints")
+        raise SolveError(UNCHECKED)
 
 # %% ../../nbs/solvers/checked_conic.ipynb #808c69e6
-_OTHER_UNITS = (1.0, 2.0**10, 2.0**20, 2.0**-10)
+_OTHER_UNITS = (1.0, 2.0**7, 2.0**14, 2.0**21, 2.0**28, 2.0**-10)
 _MOST_MAGNIFICATIONS = 2
 _RESTING = 1e-6  # a penalised term that is this small, per unit of its price, counts as 0
 
@@ -107,18 +111,31 @@ class CheckedConic(PastPenalties):
 
     def resting_places(self, objective: Objective, x: Array) -> Array:
         mostly_linear = abs(objective.cost) >= objective.weight * self.usual.curvature
-        size = abs(x) / (abs(x).max() or 1.0)
-        return np.where(np.where(mostly_linear, size, size**2) <= _RESTING, 0.0, np.nan)
+        lower, upper = self.bounds
+        cheapest = np.where(objective.cost > 0, lower, upper)
+        places = np.where(mostly_linear & (abs(x - cheapest) < abs(x)), cheapest, 0.0)
+        away = abs(x - places) / (abs(x).max() or 1.0)
+        return np.where(np.where(mostly_linear, away, away**2) <= _RESTING, places, np.nan)
+
+    @cached_property
+    def bounds(self) -> tuple[Array, Array]:
+        "Those that the linear inequalities with a single entry state."
+        first, count = self.region.sizes["z"], self.region.sizes["l"]
+        A, b = self.region.A.tocsr()[first : first + count], self.region.b[first : first + count]
+        free = np.full(A.shape[1], np.inf)
+        rows = Polyhedron(A, np.full(count, -np.inf), b, -free, free, np.isnan(free))
+        return rows.lower, rows.upper
 
     def solve(self, objective: Objective, held: Array | None, start: Array | None) -> Answer:
         if held is None:
             return Answer(self._solve(self.region, self.usual, objective))
-        x, free = np.zeros(len(held)), np.flatnonzero(np.isnan(held))
+        x, free, whole = np.nan_to_num(held), np.flatnonzero(np.isnan(held)), self.region
         if len(free):
-            whole = self.region
-            region = Cones(whole.A[:, free], whole.b, whole.sizes, whole.Q[free][:, free])
+            b = without_cancellation(whole.b - whole.A @ x, abs(whole.b), FEASIBILITY)
+            region = Cones(whole.A[:, free], b, whole.sizes, whole.Q[free][:, free])
+            cost = objective.cost + objective.weight * (whole.Q @ x)
             first = _Attempt(region, 1.0, self.backend, self.limits)
-            x[free] = self._solve(region, first, objective._replace(cost=objective.cost[free]))
+            x[free] = self._solve(region, first, objective._replace(cost=cost[free]))
         return Answer(x)
 
     def _solve(self, region: Cones, first: _Attempt, objective: Objective) -> Array:
@@ -137,7 +154,10 @@ class CheckedConic(PastPenalties):
     def _solve_in_other_units(
         self, region: Cones, objective: Objective, failure: SolveError
     ) -> tuple[Array, float]:
-        for unit in () if "time limit" in failure.status else _OTHER_UNITS:
+        for unit in () if failure.is_final else _OTHER_UNITS:
             with contextlib.suppress(SolveError):
-                return _Attempt(region, unit, ClarabelEngine, self.limits).minimize(objective), unit
+                x = _Attempt(region, unit, ClarabelEngine, self.limits).minimize(objective)
+                # In a unit far above the values, anything at all would pass the check.
+                if unit <= 1 or abs(x).max() >= COMFORTABLE[0] * unit:
+                    return x, unit
         raise failure

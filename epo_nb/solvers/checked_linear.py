@@ -10,121 +10,12 @@ import numpy as np
 
 from ..core.arrays import Array
 from .base import SolveError
-from .big_m import implied_bounds, tightened
+from .big_m import tightened
+from .careful_search import huge_rows, solve_carefully, with_good_rows
 from .engine import LARGEST_COST, Limits, LinearEngine
-from .linear_units import GREATEST_COEFFICIENT, column_units, in_units, row_units
+from .linear_units import column_units, in_units
 from .penalties import Answer, Objective, PastPenalties, factor_to_size
-from .polyhedron import Polyhedron, row_extremes
-
-# %% ../../nbs/solvers/checked_linear.ipynb #ea948d65
-_ZOOMS = (1.0, 2.0**-10, 2.0**10, 2.0**-20)
-
-
-def _with_good_rows(region: Polyhedron) -> Polyhedron:
-    return in_units(region, row_units(region), np.ones(len(region.lower)))
-
-
-def _culprit(region: Polyhedron, row: int) -> int | None:
-    "The free integer variable with the largest coefficient in a broken row."
-    free = region.integer & (region.lower < region.upper)
-    sizes = abs(region.matrix[[row]].toarray()[0]) * free
-    return int(sizes.argmax()) if sizes.any() else None
-
-
-def _solve_in_any_units(
-    region: Polyhedron, objective: Objective, backend: type[LinearEngine], limits: Limits
-) -> tuple[Answer, int | None] | None:
-    "An answer, with the integer variable to blame if it breaks a row; None if infeasible."
-    statuses = []
-    for zoom in _ZOOMS:
-        rows = np.full(len(region.row_lower), 1 / zoom)
-        columns = np.where(region.integer, 1.0, 1 / zoom)
-        cost = objective.cost * columns
-        factor = factor_to_size(cost, LARGEST_COST)
-        try:
-            engine = backend(in_units(region, rows, columns), limits)
-            x, gap = engine.minimize(factor * cost, factor * objective.offset)
-        except SolveError as error:
-            if error.is_final:
-                raise
-            statuses.append(error.status)
-            continue
-        x = x * columns
-        if (row := region.check(x)) is None:
-            return Answer(x, gap), None
-        if not statuses and (culprit := _culprit(region, row)) is not None:
-            return Answer(x, gap), culprit
-    if "infeasible" in statuses:
-        return None
-    raise SolveError(statuses[0] if statuses else "no answer satisfies the constraints")
-
-# %% ../../nbs/solvers/checked_linear.ipynb #9b1d3880
-_MOST_PARTS = 10_000
-
-
-def _parts(region: Polyhedron, column: int, value: float) -> list[Polyhedron]:
-    low, high, parts = region.lower[column], region.upper[column], []
-    for ends in ((value, value), (low, value - 1), (value + 1, high)):
-        if ends[0] <= ends[1]:
-            lower, upper = region.lower.copy(), region.upper.copy()
-            lower[column], upper[column] = ends
-            parts.append(region.within(lower, upper))
-    return parts
-
-
-def _branch(
-    region: Polyhedron,
-    objective: Objective,
-    backend: type[LinearEngine],
-    limits: Limits,
-    best: Answer | None = None,
-) -> Answer | None:
-    "The better of `best` and the best point of `region`; None if there is neither."
-    cost, waiting, gap = objective.cost, [region], 0.0 if best is None else best.gap
-    for _ in range(_MOST_PARTS):
-        if not waiting:
-            return None if best is None else Answer(best.x, gap)
-        value = np.inf if best is None else float(cost @ best.x)
-        part = _with_good_rows(tightened(waiting.pop(), (cost, value)))
-        if (found := _solve_in_any_units(part, objective, backend, limits)) is None:
-            continue
-        answer, culprit = found
-        gap = max(gap, answer.gap)
-        if cost @ answer.x >= value:
-            continue
-        if culprit is None:
-            best = answer
-        else:
-            waiting += _parts(part, culprit, answer.x[culprit])
-    raise SolveError("its big-M coefficients are too large to be solved exactly; use smaller ones")
-
-# %% ../../nbs/solvers/checked_linear.ipynb #5e8261ad
-_BOXES = (2.0**13, 2.0**23)  # in the model's good units
-
-
-def _has_huge_coefficients(region: Polyhedron) -> bool:
-    least, greatest = row_extremes(region.matrix)
-    only_integers = abs(region.matrix) @ ~region.integer == 0
-    unit = np.where(only_integers, least, 1.0)
-    return bool((greatest > GREATEST_COEFFICIENT * unit).any())
-
-
-def _solve_carefully(
-    region: Polyhedron, objective: Objective, backend: type[LinearEngine], limits: Limits
-) -> Answer:
-    best = None
-    for reach in _BOXES if _has_huge_coefficients(region) else ():
-        lower, upper = np.maximum(region.lower, -reach), np.minimum(region.upper, reach)
-        if (lower <= upper).all():
-            best = _branch(region.within(lower, upper), objective, backend, limits)
-        if best is not None:
-            bounds = implied_bounds(region, (objective.cost, float(objective.cost @ best.x)))
-            if np.abs(bounds).max() <= reach:
-                return best  # nothing outside the box can be better
-            break
-    if (best := _branch(region, objective, backend, limits, best)) is None:
-        raise SolveError("infeasible")
-    return best
+from .polyhedron import Polyhedron
 
 # %% ../../nbs/solvers/checked_linear.ipynb #08e206bb
 class CheckedLinear(PastPenalties):
@@ -136,9 +27,9 @@ class CheckedLinear(PastPenalties):
         region = tightened(region)
         self.units = column_units(region)
         self.keeps_units = bool((self.units == 1).all())
-        self.region = _with_good_rows(in_units(region, np.ones(len(region.row_lower)), self.units))
+        self.region = with_good_rows(in_units(region, np.ones(len(region.row_lower)), self.units))
         self.backend, self.limits = backend, limits
-        self.needs_care = _has_huge_coefficients(self.region)
+        self.needs_care = bool(huge_rows(self.region).any())
         self.engine: LinearEngine | None = None
 
     def minimize(self, objective: Objective, start: Array | None = None) -> Answer:
@@ -166,7 +57,7 @@ class CheckedLinear(PastPenalties):
             else:
                 if region.check(x) is None:
                     return Answer(x, gap)
-        return _solve_carefully(region, objective, self.backend, self.limits)
+        return solve_carefully(region, objective, self.backend, self.limits)
 
     def _ask_the_engine(
         self, region: Polyhedron, objective: Objective, start: Array | None

@@ -22,20 +22,27 @@ def _factors(expression: Any) -> list[Any]:
     return [expression]
 
 
-def _weights_a_vector(expression: Any) -> bool:
-    "Whether `expression` is the dot product of a constant with a vector."
+def _is_constant(expression: Any) -> bool:
+    return not expression.variables() and not expression.parameters()
+
+
+def _is_product_with_a_constant(expression: Any) -> bool:
+    "Whether `expression` is a matrix product, of which one side is constant."
     from cvxpy.atoms.affine.binary_operators import MulExpression
 
     parts = expression.args
-    is_dot = type(expression) is MulExpression and all(part.ndim == 1 for part in parts)
-    return is_dot and any(not part.variables() and not part.parameters() for part in parts)
+    is_product = type(expression) is MulExpression and all(part.ndim in (1, 2) for part in parts)
+    return is_product and any(map(_is_constant, parts))
 
 
 def _weighted_sum(expression: Any, weights: Any) -> Any:
     "The sum of `weights * expression`, for an array of weights of the same shape."
     import cvxpy as cp
     from cvxpy.atoms.affine import add_expr, binary_operators, unary_operators
+    from cvxpy.atoms.affine.index import index, special_index
+    from cvxpy.atoms.affine.reshape import reshape
     from cvxpy.atoms.affine.sum import Sum
+    from cvxpy.atoms.affine.transpose import transpose
 
     def flat(part: Any) -> Any:
         return cp.vec(part, order="C")
@@ -43,7 +50,7 @@ def _weighted_sum(expression: Any, weights: Any) -> Any:
     def spread(part: Any) -> Any:
         return np.broadcast_to(weights, part.shape)
 
-    parts = expression.args
+    parts, rearrangements = expression.args, (index, special_index, reshape, transpose)
     if expression.parameters() and expression.variables():
         if isinstance(expression, Sum):
             if expression.axis is not None and not expression.keepdims:
@@ -58,13 +65,31 @@ def _weighted_sum(expression: Any, weights: Any) -> Any:
             if parts[0].shape == expression.shape:
                 return _weighted_sum(parts[0], weights / parts[1].value)
 
-        if _weights_a_vector(expression):
-            constant, vector = sorted(parts, key=lambda part: bool(part.variables()))
-            return _weighted_sum(vector, weights * _dense(constant))
+        if _is_product_with_a_constant(expression):
+            left, right = parts
+            if _is_constant(left):
+                back = (
+                    left.value.T @ weights
+                    if left.ndim == 2
+                    else np.multiply.outer(left.value, weights)
+                )
+                return _weighted_sum(right, back)
+            back = (
+                weights @ right.value.T
+                if right.ndim == 2
+                else np.multiply.outer(weights, right.value)
+            )
+            return _weighted_sum(left, back)
+        if isinstance(expression, rearrangements):
+            # Rearranging the entries' numbers in the same way shows where each one went.
+            numbers = np.arange(parts[0].size).reshape(parts[0].shape)
+            sources = np.ravel(expression.numeric([numbers])).astype(int)
+            back = np.bincount(sources, np.ravel(weights), numbers.size)
+            return _weighted_sum(parts[0], back.reshape(numbers.shape))
 
         factors = _factors(expression)
-        constants = [f for f in factors if not f.variables() and not f.parameters()]
-        rest = [f for f in factors if f.variables() or f.parameters()]
+        constants = [factor for factor in factors if _is_constant(factor)]
+        rest = [factor for factor in factors if not _is_constant(factor)]
         if len(rest) == 1 and constants:
             return _weighted_sum(rest[0], weights * math.prod(map(_dense, constants)))
         if len(rest) == 2 and not all(factor.variables() for factor in rest):
@@ -99,7 +124,7 @@ def _copied(node: Any, swaps: dict[int, Any]) -> Any:
     if arguments is node.args:
         return node
     copy = node.copy(arguments)
-    is_total = (isinstance(copy, Sum) and copy.shape == ()) or _weights_a_vector(copy)
+    is_total = (isinstance(copy, Sum) or _is_product_with_a_constant(copy)) and copy.shape == ()
     return _weighted_sum(copy, np.ones(())) if is_total and copy.parameters() else copy
 
 

@@ -92,26 +92,34 @@ class HighsEngine(LinearEngine):
         self.lp.setOptionValue("simplex_strategy", 4)  # primal
         if region.matrix.nnz < 1000:
             self.lp.setOptionValue("primal_simplex_bound_perturbation_multiplier", 0.0)
-        self.bounds_changed = False
+        self.is_altered = False
 
     def confine(self, lower: Array, upper: Array) -> None:
         super().confine(lower, upper)
-        self.bounds_changed = True
+        self.is_altered = True
 
     def fix(self, column: int, value: float) -> Array:
-        self.bounds_changed = True
+        self.is_altered = True
         self.lp.setOptionValue("simplex_strategy", 1)  # dual
         self.lp.changeColBounds(column, value, value)
         return self._run(self.lp)
 
     def relax(self, cost: Array) -> Array:
-        if self.bounds_changed:
+        if self.is_altered:
             self.lp.changeColsBounds(len(cost), self.columns, self.region.lower, self.region.upper)
             self.lp.setOptionValue("simplex_strategy", 4)
-            self.bounds_changed = False
+            self.is_altered = False
         self.lp.clearSolver()
         self.lp.changeColsCost(len(cost), self.columns, cost)
         self.lp.setBasis(self.basis)
+        try:
+            return self._run(self.lp)
+        except SolveError as error:
+            if error.is_final:
+                raise
+        self.lp.clearSolver()
+        self.lp.setOptionValue("simplex_strategy", 1)
+        self.is_altered = True
         return self._run(self.lp)
 
     def reduced_costs(self) -> Array:

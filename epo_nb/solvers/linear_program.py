@@ -6,14 +6,15 @@
 __all__ = ['LinearProgram']
 
 # %% ../../nbs/solvers/linear_program.ipynb #27f83ff0
+from collections.abc import Callable
 from fnmatch import fnmatchcase
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.arrays import Array, as_finite, as_written, brief, require_finite
+from ..core.arrays import Array, as_array, as_finite, as_written, brief
 from ..core.files import PathLike
 from ..core.tables import as_frame, by_name, is_table, require_same_order
 from .engine import Limits
@@ -22,19 +23,18 @@ from .polyhedron import Polyhedron
 from .program import Program
 
 # %% ../../nbs/solvers/linear_program.ipynb #1c4c0d4a
-def _finite(values: Any, name: str) -> Array:
-    return require_finite(as_written(values, name), name)
+_Reader: TypeAlias = Callable[[Any, str], Array]
 
 
-def _constraints(A: Any, b: Any, kind: str) -> tuple[sparse.csr_array, Array]:
+def _constraints(A: Any, b: Any, kind: str, read: _Reader) -> tuple[sparse.csr_array, Array]:
     if A is None or b is None:
         raise ValueError(f"A_{kind} and b_{kind} must be given together")
     if sparse.issparse(A):
-        matrix = sparse.csr_array(A, copy=True)
-        matrix.data = _finite(matrix.data, f"the entries of A_{kind}")
+        matrix, name = sparse.csr_array(A, copy=True), f"the entries of A_{kind}"
+        matrix.data = as_finite(read(matrix.data, name), name)
     else:
-        matrix = sparse.csr_array(np.atleast_2d(_finite(A, f"A_{kind}")))
-    side = _finite(b, f"b_{kind}").ravel()
+        matrix = sparse.csr_array(np.atleast_2d(as_finite(read(A, f"A_{kind}"), f"A_{kind}")))
+    side = as_finite(read(b, f"b_{kind}"), f"b_{kind}").ravel()
     if len(side) != matrix.shape[0]:
         raise ValueError(f"b_{kind} has {len(side)} entries; expected {matrix.shape[0]}")
     return matrix, side
@@ -46,11 +46,13 @@ def _for_each(values: Array, shape: tuple[int, ...], name: str) -> Array:
     return np.broadcast_to(values, shape)
 
 
-def _region(given: dict[str, Any], bounds: Any, integrality: Any, c: Any) -> Polyhedron:
-    parts = {k: _constraints(A, b, k) for k, (A, b) in given.items() if not (A is b is None)}
+def _region(
+    given: dict[str, Any], bounds: Any, integrality: Any, c: Any, read: _Reader
+) -> Polyhedron:
+    parts = {k: _constraints(A, b, k, read) for k, (A, b) in given.items() if not (A is b is None)}
     if hasattr(bounds, "lb"):
         bounds = np.column_stack([bounds.lb, bounds.ub])
-    ends = as_written((0, None) if bounds is None else bounds, "bounds")
+    ends = read((0, None) if bounds is None else bounds, "bounds")
     sizes = [A.shape[1] for A, _ in parts.values()] + ([] if c is None else [np.size(c)])
     if len(set(sizes := sizes or list(ends.shape[:-1]))) != 1:
         raise ValueError(f"A_ub, A_eq and c must agree on the number of variables; found {sizes}")
@@ -129,12 +131,14 @@ class LinearProgram(Program):
             bounds = by_name(bounds.T, names, "the index of bounds").T
         if isinstance(predicted, pd.Series) and predicted.dtype == bool:
             predicted = by_name(predicted, names, "predicted")
-        region = _region({"ub": (A_ub, b_ub), "eq": (A_eq, b_eq)}, bounds, integrality, c)
+        stated = {"ub": (A_ub, b_ub), "eq": (A_eq, b_eq)}, bounds, integrality, c
+        region, version_1_region = _region(*stated, as_written), _region(*stated, as_array)
         n = len(region.lower)
         chosen = _by_position(n, predicted)
         known = np.append(np.zeros(n) if c is None else as_finite(c, "c"), 0)
         M, named = _solution_map(known, chosen), {"x": (sparse.eye_array(n, n + 1), (n,))}
-        super().__init__(region, M, named, (len(chosen),), sense, backend, Limits(gap, time_limit))
+        limits = Limits(gap, time_limit)
+        super().__init__(region, M, named, (len(chosen),), sense, backend, limits, version_1_region)
         if names and names != [*map(str, range(n))]:
             self.cost_names = [names[k] for k in chosen]
 

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from ..core.arrays import Array
+from .big_m import implied_bounds
 from .polyhedron import Polyhedron, row_extremes
 
 # %% ../../nbs/solvers/linear_units.ipynb #c1e426a0
@@ -84,30 +85,37 @@ def balancing_exponents(design: sparse.csr_array, entries: Array, loose: Array) 
 # %% ../../nbs/solvers/linear_units.ipynb #a69f0148
 _COMFORTABLE_WITHOUT_INTEGERS = (2.0**-4, 2.0**16)  # no M has to outweigh these values
 _INFINITE = 1e20  # as engines read a bound
-_MOST_ABOVE_THE_LEAST = 2.0**10
-_ROUND_OFF = 1e-14  # a size this far below the median was meant to be 0
+_OUTLYING = 2.0**10  # how far from the guess a single hint may lie
 
 
-def _typical(sizes: Array) -> float | None:
-    "A low guess at the size of the variables, from the sizes that some constraints suggest."
-    sizes = abs(sizes[(sizes != 0) & (abs(sizes) < _INFINITE)])
+def _typical(*hints: Array) -> float | None:
+    "The size nearest to 1 that the bulk of the `hints` allows; None if there are none."
+    sizes = abs(np.concatenate([np.ravel(hint) for hint in hints]))
+    sizes = sizes[(0 < sizes) & (sizes < _INFINITE)]
     if not len(sizes):
         return None
-    sizes = sizes[sizes > _ROUND_OFF * np.quantile(sizes, 0.5, method="lower")]
-    quartile = np.quantile(sizes, 0.25, method="lower")
-    return float(min(quartile, _MOST_ABOVE_THE_LEAST * sizes.min()))
+    low, high = np.quantile(sizes, [0.25, 0.75], method="nearest")
+    return float(np.clip(1, min(low, sizes.min() * _OUTLYING), max(high, sizes.max() / _OUTLYING)))
+
+
+def _count_of_small_entries(A: sparse.csr_array) -> int:
+    largest = row_extremes(A)[1].repeat(np.diff(A.indptr))
+    return int(((A.data != 0) & (abs(A.data) * COMFORTABLE[1] < largest)).sum())
 
 
 def _relative_units(A: sparse.csr_array) -> Array:
     "Units that balance the columns of a matrix in which each row's largest entry is 1."
     count, variables = A.shape
-    if (row_extremes(A)[0] >= 1 / COMFORTABLE[1]).all():
+    if not (before := _count_of_small_entries(A)):
         return np.ones(variables)
     entries = without_specks(A, np.ones(count))
     of_rows, of_columns = (sparse.eye_array(size, format="csr") for size in A.shape)
     design = sparse.hstack([of_rows[entries.row], of_columns[entries.col]], format="csr")
     exponents = balancing_exponents(design, entries.data, np.zeros(entries.nnz, bool))
-    return np.asarray(np.exp2(exponents[count:]))
+    units = np.exp2(exponents[count:])
+    # Where small entries are scattered, and do not come from units, balancing only moves them.
+    helps = 2 * _count_of_small_entries(scaled(A, np.ones(count), units)) < before
+    return np.asarray(units if helps else np.ones(variables))
 
 
 def column_units(region: Polyhedron) -> Array:
@@ -121,16 +129,16 @@ def column_units(region: Polyhedron) -> Array:
 
     sides = np.array([region.row_lower, region.row_upper]) / rows
     bounds = np.array([region.lower, region.upper])
-    has_integers = abs(region.matrix) @ region.integer > 0
-    mixed = has_integers & (steepest > 0)
-    integer_terms = scaled(region.matrix, mixed / rows, 1.0 * region.integer).data
+    integer_terms = scaled(region.matrix, (steepest > 0) / rows, 1.0 * region.integer).data
+    widest = np.abs(implied_bounds(region)).max(axis=0)
+    nearest = abs(np.clip(0, region.lower, region.upper))
     typical = (
-        _typical(sides[:, ~has_integers & (steepest > 0)])
+        _typical(sides[:, steepest > 0])
         or _typical((bounds / relative)[:, continuous])
-        or _typical(np.append(sides[:, mixed], integer_terms))
+        or _typical(integer_terms)
         or 1.0
     )
-    sizes, widest = relative * typical, abs(bounds).max(axis=0)
+    sizes = np.maximum(relative * typical, nearest)
     sizes = np.where(widest > 0, np.minimum(sizes, widest), sizes)
     comfortable = COMFORTABLE if region.integer.any() else _COMFORTABLE_WITHOUT_INTEGERS
     return np.where(continuous, unit_for(sizes, comfortable), 1.0)

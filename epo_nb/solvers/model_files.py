@@ -37,13 +37,15 @@ def _respelled_lp(text: str) -> str:
 
 
 def _respelled_mps(text: str, path: PathLike) -> str:
-    text = re.sub(r"^(OBJSENSE +(?:MAX|MIN))IMI[SZ]E\b", r"\1", text, flags=_BY_LINE)
+    text = re.sub(
+        r"^OBJSENSE[ \t]+(MAX|MIN)(IMI[SZ]E)?\b", r"OBJSENSE\n    \1", text, flags=_BY_LINE
+    )
     text = re.sub(r"^LAZYCONS *$", "", text, flags=_BY_LINE)
     states_its_sense = re.search(r"^OBJSENSE", text, _BY_LINE)
     if not states_its_sense and re.search(r"^\*SENSE: *Max", text, _BY_LINE):
         text = re.sub(r"^ROWS *$", "OBJSENSE\n    MAX\nROWS", text, count=1, flags=_BY_LINE)
     named = re.search(r"^OBJNAME\s+(\S+)", text, _BY_LINE)
-    first = re.search(r"^ +N +(\S+)", text, _BY_LINE)
+    first = re.search(r"^[ \t]+N[ \t]+(\S+)", text, _BY_LINE)
     if named and first and named[1] != first[1]:
         raise ValueError(
             f"{path} names {brief(named[1])} as its objective, and HiGHS takes the first N row, "
@@ -125,6 +127,15 @@ def _helpers(text: str, region: Polyhedron, names: list[str], row_names: list[st
     return (fixed & constants) | range_slacks
 
 
+def _refuse_undeclared(text: str, names: list[str], path: PathLike) -> None:
+    "HiGHS makes a new variable of a misspelt name among an MPS file's bounds, and puts it last."
+    bounds = re.search(r"^BOUNDS", text, _BY_LINE)
+    if bounds and not re.search(
+        rf"^\s*{re.escape(names[-1])}\s", text[: bounds.start()], re.MULTILINE
+    ):
+        raise ValueError(f"{path} has a bound on {brief(names[-1])}, which is not in COLUMNS")
+
+
 def read_model(path: PathLike) -> ModelFile:
     "The linear or mixed-integer program in an MPS or LP file."
     text, suffix = _respelled(path)
@@ -140,6 +151,8 @@ def read_model(path: PathLike) -> ModelFile:
     bounds = np.array(lp.col_lower_), np.array(lp.col_upper_)
     region = Polyhedron(A, *sides, *bounds, np.array(kinds, bool))
     names = [name.translate(_SHOW) for name in lp.col_names_]
+    if suffix == ".mps":
+        _refuse_undeclared(text, names, path)
     helpers = _helpers(text, region, names, [name.translate(_SHOW) for name in lp.row_names_])
     sense = "max" if lp.sense_ == highspy.ObjSense.kMaximize else "min"
     return ModelFile(region, np.append(lp.col_cost_, lp.offset_), names, helpers, sense)

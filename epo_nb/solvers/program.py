@@ -18,6 +18,7 @@ from .base import BELOW_OVERFLOW, Solved, SolveError, Solver
 from .checked_conic import CheckedConic
 from .checked_linear import CheckedLinear
 from .conic import ClarabelEngine, Cones, ScsEngine
+from .derived import derived_entries, lifted, without_cancellation
 from .engine import Limits, PerThread
 from .gurobi import GurobiEngine
 from .highs import HighsEngine
@@ -29,6 +30,7 @@ _ENGINES: dict[type, dict[str, Any]] = {
     Polyhedron: {"highs": HighsEngine, "gurobi": GurobiEngine},
     Cones: {"scs": ScsEngine, "clarabel": ClarabelEngine},
 }
+_ROUND_OFF = {Polyhedron: 1e-12, Cones: 1e-6}  # what is left of terms that should cancel
 
 # %% ../../nbs/solvers/program.ipynb #34238a0f
 class Program(Solver):
@@ -47,36 +49,59 @@ class Program(Solver):
         sense: str,
         backend: str | None,
         limits: Limits,
+        version_1_region: Polyhedron | None = None,  # if it was read in another way then
     ) -> None:
         M, engines = sparse.csr_array(solution_map), _ENGINES[type(region)]
         self._Q = region.Q if isinstance(region, Cones) and region.Q.count_nonzero() else None
         super().__init__(cost_shape, sense, bool(M[[-1]].count_nonzero()) or self._Q is not None)
         self.backend = as_choice(backend or next(iter(engines)), "backend", engines)
         self.region, self.named, self.limits, self._live = region, named, limits, PerThread()
-        self._map, self._transposed = M[: self.width], M[: self.width].T.tocsr()
+        self._map, self._live_lifted = M[: self.width], PerThread()
+        self._derived = derived_entries(M[: self.num_cost])
+        self._derived_terms = abs(M[self._derived])
         linear = isinstance(region, Polyhedron)
         self.tolerance, self.releases_gil, self.gap = 1e-8 if linear else 1e-5, linear, limits.gap
-        constraints, places = region.fingerprint(), np.array(M.nonzero(), np.int64)
-        self.fingerprint = digest(constraints, M.data, *places, sense)
-        # Those hashed whichever integer type SciPy had chosen.
-        self.version_1_fingerprints = (digest(constraints, M.data, *places.astype("i4"), sense),)
+        self.fingerprint = self._fingerprint(region, M, np.int64)
+        # Version 1 hashed whichever type of index SciPy had chosen, and float32 data as they were.
+        self.version_1_fingerprints = tuple(
+            self._fingerprint(version_1_region or region, M, kind) for kind in (np.int32, np.int64)
+        )
+
+    def _fingerprint(self, region: Polyhedron | Cones, M: sparse.csr_array, index: type) -> str:
+        return digest(region.fingerprint(), M.data, *np.array(M.nonzero(), index), self.sense)
 
     def cost_traits(self) -> list[float]:
         A = self.region.matrix if isinstance(self.region, Polyhedron) else self.region.A
         columns = np.sqrt(2.0 + np.arange(A.shape[0])) @ A  # one number that stands for each column
         return [float(f"{trait:.10g}") for trait in self._map[: self.num_cost, :-1] @ columns]
 
-    def _engine(self) -> CheckedLinear | CheckedConic:
-        if self._live.engine is None:
-            checked: Any = CheckedLinear if isinstance(self.region, Polyhedron) else CheckedConic
-            backend = _ENGINES[type(self.region)][self.backend]
-            self._live.engine = checked(self.region, backend, self.limits)
-        return self._live.engine  # type: ignore[no-any-return]
+    def _engine(self, lift: bool) -> tuple[CheckedLinear | CheckedConic, sparse.csr_array]:
+        "This thread's engine for the model or for the lifted one, and the map to its costs."
+        live = self._live_lifted if lift else self._live
+        if live.engine is None:
+            model = self.region, self._map
+            region, M = lifted(*model, self._derived) if lift else model
+            checked: Any = CheckedLinear if isinstance(region, Polyhedron) else CheckedConic
+            backend = _ENGINES[type(region)][self.backend]
+            live.engine = checked(region, backend, self.limits), M.T.tocsr()
+        return live.engine  # type: ignore[no-any-return]
+
+    def _solutions(self, points: Array) -> Array:
+        "M times each point."
+        solutions = np.asarray(self._map @ points.T).T
+        if len(self._derived):
+            sizes, accuracy = (self._derived_terms @ abs(points).T).T, _ROUND_OFF[type(self.region)]
+            sums = solutions[:, self._derived]
+            solutions[:, self._derived] = without_cancellation(sums, sizes, accuracy)
+        return solutions
 
     def _points(self, queries: Array, starts: Array | None = None) -> tuple[Array, Array]:
         "For each query, the optimal (x, 1) and its gap."
-        if not self.has_convex_costs:
-            return self._solve(queries, starts, range(len(queries)))
+        if self.has_convex_costs:
+            return self._solve_with_floors(queries)
+        return self._solve(queries, starts, range(len(queries)))
+
+    def _solve_with_floors(self, queries: Array) -> tuple[Array, Array]:
         d, rows = self.num_cost, np.arange(len(queries))
         points, gaps = np.empty((len(queries), self._map.shape[1])), np.empty(len(queries))
         sizes = abs(queries).max(axis=1) + ~queries.any(axis=1)
@@ -86,7 +111,7 @@ class Program(Solver):
             was_floored = (costs < floors).any(axis=1)
             floored[:, :d] = self.sign * np.maximum(costs, floors)
             points[rows], gaps[rows] = self._solve(floored, None, rows.tolist())
-            is_paid = (self._map @ points[rows].T).T != 0
+            is_paid = self._solutions(points[rows]) != 0
             is_paid[:, d:] = True
             paid = (abs(queries[rows]) * is_paid).max(axis=1)
             again = was_floored & (0 < paid) & (paid < sizes[rows] / 2)
@@ -97,8 +122,25 @@ class Program(Solver):
     def _solve(
         self, queries: Array, starts: Array | None, row_numbers: Sequence[int]
     ) -> tuple[Array, Array]:
-        costs = np.ascontiguousarray((self._transposed @ queries.T).T)
-        points, gaps, engine = np.ones(costs.shape), np.zeros(len(costs)), self._engine()
+        "Solve in the model as it is, and again in the lifted one where a penalty calls for it."
+        points, gaps = self._ask(queries, starts, row_numbers, lift=False)
+        if len(self._derived):
+            paid = abs(queries * self._solutions(points)).sum(axis=1)
+            terms = (self._derived_terms @ abs(points).T).T
+            at_stake = (abs(queries[:, self._derived]) * terms).max(axis=1)
+            rows = np.flatnonzero(at_stake > self._engine(lift=False)[0].dwarfing * paid)
+            if len(rows):
+                numbers = [row_numbers[row] for row in rows.tolist()]
+                found, gaps[rows] = self._ask(queries[rows], None, numbers, lift=True)
+                points[rows, :-1] = found[:, : points.shape[1] - 1]
+        return points, gaps
+
+    def _ask(
+        self, queries: Array, starts: Array | None, row_numbers: Sequence[int], lift: bool
+    ) -> tuple[Array, Array]:
+        engine, to_costs = self._engine(lift)
+        costs = np.ascontiguousarray((to_costs @ queries.T).T)
+        points, gaps = np.ones(costs.shape), np.zeros(len(costs))
         weights = abs(queries[:, -1]) * (self._Q is not None)
         objectives = map(Objective, costs[:, :-1], costs[:, -1].tolist(), weights.tolist())
         for row, objective in enumerate(objectives):
@@ -126,7 +168,7 @@ class Program(Solver):
 
 # %% ../../nbs/solvers/program.ipynb #3b3971a4
 def _solved(program: Program, points: Array, gaps: Array) -> Solved:
-    solutions = (program._map @ points.T).T
+    solutions = program._solutions(points)
     if program._Q is not None:
         squares = [x @ (program._Q @ x) for x in points[:, :-1]]
         solutions[:, -1] += program.sign / 2 * np.array(squares)

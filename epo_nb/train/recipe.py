@@ -16,17 +16,16 @@ from ..func.contrastive import CMAP
 from ..func.negatives import soft_minimum
 from ..func.oracle import Step, dot
 from ..pool import SolutionPool
+from .predictor import widest_float
 
 # %% ../../nbs/train/recipe.ipynb #0cc7d11b
 def _sizes(costs: Tensor) -> Tensor:
-    # Squares of float32 costs can overflow, and some devices have no float64 to hold them.
-    largest = costs.abs().amax(dim=1).clamp(min=torch.finfo(costs.dtype).tiny)
-    return largest * (costs / largest[:, None]).square().sum(dim=1).sqrt()
+    return costs.to(widest_float(costs)).square().sum(dim=1).sqrt()
 
 
 def _usual_size(dataset: DecisionDataset) -> float:
     "The mean size of the costs; 0 where sizes are not to be evened out."
-    return 0.0 if dataset.solver.known_costs else _sizes(dataset.costs.double()).mean().item()
+    return 0.0 if dataset.solver.known_costs else _sizes(dataset.costs).mean().item()
 
 
 def _relative(costs: Tensor, usual: float) -> Tensor:

@@ -28,7 +28,7 @@ from ..metrics import regret, run_model
 from .behaviour import behaviour, require_network
 from .checkpoint import States, resume, write_states
 from .objective import Objective
-from .predictor import Predictor
+from .predictor import Predictor, widest_float
 
 # %% ../../nbs/train/run.ipynb #fbc80526
 def _score(predictor: Predictor, held_out: DecisionDataset, processes: Workers) -> float:
@@ -124,11 +124,9 @@ class Run(_Record):
         costs: Tensor | None = None,  # in the place of the dataset's
     ) -> None:
         "One stage of epochs, from the present weights."
-        device, precise = self.predictor.cost_scale.device, self.predictor.feat_center.dtype
-        # `precise` is float32 on a device that has no float64.
-        x, c, w, z = (
-            t.to(device, None if precise == torch.float64 else precise) for t in self.dataset[:]
-        )
+        like = self.predictor.cost_scale
+        dtype = None if widest_float(like) == torch.float64 else torch.float32
+        x, c, w, z = (t.to(like.device, dtype) for t in self.dataset[:])
         columns = [self.predictor.standardized(x), c if costs is None else costs.to(c), w, z]
         weights, loss = [p for p in self.predictor.parameters() if p.requires_grad], objective.loss
         optimizer = torch.optim.Adam(weights, eps=1e-12, fused=True)
