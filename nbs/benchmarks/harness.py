@@ -107,6 +107,11 @@ def mean_and_spread(values, digits=4):
     return f"{np.mean(values):.{digits}f} ± {np.std(values):.{digits}f}"
 
 
+def median_and_range(frame):
+    """Three rows that sum up each column over the tasks."""
+    return frame.agg(["median", "min", "max"]).set_axis(["median", "least", "greatest"])
+
+
 def megabytes(field="VmHWM"):
     """This process's peak resident memory; with "VmRSS", its current one. Linux only."""
     lines = Path("/proc/self/status").read_text().splitlines()
