@@ -119,19 +119,26 @@ def _worst_ties(solver: Solver, pred: Array, truth: Array, w: Array, processes: 
     return worst
 
 # %% ../nbs/metrics.ipynb #d8cbd43e
+_FLOAT32_ERROR = 2e-7  # solutions that were given, and not solved for, may have been in float32
+
+
 def _regrets(dataset: DecisionDataset, decisions: Array, rows: slice) -> Array:
     solver, optima = dataset.solver, dataset.optima[rows]
     truth = as_queries(solver, dataset.exact_costs[rows])
     regrets = np.einsum("ij,ij->i", truth, decisions) - solver.sign * optima
-    if (regrets < 0).any():
-        costs, labels = dataset.exact_costs[rows], dataset.sols[rows].numpy()
-        size = objective_size(costs, decisions) + objective_size(costs, labels)
-        # Solutions that were given, and not solved for, may have passed through float32.
-        allowed = max(solver.tolerance, 2e-7) * size + dataset.gaps[rows] * abs(optima)
-        for row in np.flatnonzero(regrets < -allowed)[:1]:
+    tolerance = max(solver.tolerance, _FLOAT32_ERROR)
+    # The terms sum to at least the optimum, so most round-off is cleared without summing them.
+    doubtful = np.flatnonzero(regrets < -tolerance * abs(optima))
+    if len(doubtful):
+        numbers = rows.start + doubtful
+        costs, labels = dataset.exact_costs[numbers], dataset.sols.numpy()[numbers]
+        size = objective_size(costs, decisions[doubtful]) + objective_size(costs, labels)
+        allowed = tolerance * size + dataset.gaps[numbers] * abs(optima[doubtful])
+        wrong = doubtful[regrets[doubtful] < -allowed]
+        if len(wrong):
             raise ValueError(
-                f"row {rows.start + row} has a regret of {regrets[row]:g}, so its label is not "
-                "optimal: the solver is inexact, or the dataset belongs to another problem"
+                f"row {rows.start + wrong[0]} has a regret of {regrets[wrong[0]]:g}, so its label is "
+                "not optimal: the solver is inexact, or the dataset belongs to another problem"
             )
     return np.asarray(np.maximum(regrets, 0))
 
