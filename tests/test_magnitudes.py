@@ -340,3 +340,22 @@ def test_small_rows_hold_beside_rows_in_billions(seed, direction):
     small = solver.solve(np.append(costs, costs / 1e9))[0][:6]
     expected = linprog(costs, A, b, integrality=integer[:6], options={"mip_rel_gap": 0}).fun
     assert (A @ small <= b + 1e-7).all() and costs @ small == pytest.approx(expected, rel=1e-5)
+
+
+@seeded
+@pytest.mark.parametrize("big, unit", [(1e9, 1), (1e12, 1e6), (1e3, 1e-6)])
+@pytest.mark.parametrize("limited", [True, False])
+def test_unit_commitment_with_a_penalty_for_shedding(seed, big, unit, limited):
+    rng = np.random.default_rng(seed)
+    demand, prices = rng.uniform(60, 150, 6), rng.uniform(1, 5, (2, 4, 6))
+
+    def optima(big, unit, penalty):
+        power, on = cp.Variable((4, 6), nonneg=True), cp.Variable((4, 6), boolean=True)
+        shed, price = cp.Variable(6, nonneg=True), cp.Parameter((4, 6))
+        rules = [power <= big * on, power >= 10 * unit * on, *[power <= 60 * unit] * limited]
+        rules.append(cp.sum(power, axis=0) + shed >= unit * demand)
+        running = 40 * cp.sum(on) + 90 * cp.sum(cp.pos(on[:, 1:] - on[:, :-1]))
+        bill = cp.vdot(price, power) + unit * running + penalty * cp.sum(shed)
+        return from_cvxpy(cp.Problem(cp.Minimize(bill), rules), price).solve(prices)[1] / unit
+
+    np.testing.assert_allclose(optima(big, unit, 1e10), optima(500, 1, 1e3), rtol=1e-8)

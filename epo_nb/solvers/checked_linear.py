@@ -11,11 +11,26 @@ import numpy as np
 from ..core.arrays import Array
 from .base import SolveError
 from .big_m import tightened
+from .capping import HEADROOM
 from .careful_search import huge_rows, solve_carefully, with_good_rows
 from .engine import LARGEST_COST, Limits, LinearEngine
 from .linear_units import column_units, in_units
 from .penalties import Answer, Objective, PastPenalties, factor_to_size
 from .polyhedron import Polyhedron
+
+# %% ../../nbs/solvers/checked_linear.ipynb #e1d4c8b6
+_FAR_APART = 2.0**14
+_LEAST_SHARE_OF_SMALL_COSTS = 0.1  # fewer are more likely specks than the costs that matter
+
+
+def _cap_for(cost: Array) -> float | None:
+    "A cap inside the widest gap between the sizes of the costs, if there is a wide one."
+    sizes = np.sort(abs(cost[cost != 0]))
+    sizes = sizes[int(_LEAST_SHARE_OF_SMALL_COSTS * len(sizes)) :]
+    if len(sizes) < 2 or sizes[-1] < _FAR_APART * sizes[0]:
+        return None
+    below = np.diff(np.log(sizes)).argmax()
+    return HEADROOM * sizes[below] if sizes[below + 1] > _FAR_APART * sizes[below] else None
 
 # %% ../../nbs/solvers/checked_linear.ipynb #08e206bb
 class CheckedLinear(PastPenalties):
@@ -29,16 +44,35 @@ class CheckedLinear(PastPenalties):
         self.keeps_units = bool((self.units == 1).all())
         self.region = with_good_rows(in_units(region, np.ones(len(region.row_lower)), self.units))
         self.backend, self.limits = backend, limits
+        self.discrete = bool(region.integer.any())
         self.needs_care = bool(huge_rows(self.region).any())
         self.engine: LinearEngine | None = None
 
     def minimize(self, objective: Objective, start: Array | None = None) -> Answer:
         "The optimum in the user's units. `start` may be a feasible point."
+        solve = self._capped_first if self.discrete else self.refine
         if self.keeps_units:
-            return self.refine(objective, start)
+            return solve(objective, start)
         start = None if start is None else start / self.units
-        x, gap = self.refine(Objective(objective.cost * self.units, objective.offset), start)
+        x, gap = solve(Objective(objective.cost * self.units, objective.offset), start)
         return Answer(x * self.units, gap)
+
+    def _capped_first(self, objective: Objective, start: Array | None) -> Answer:
+        cost, offset, _ = objective
+        if (cap := _cap_for(cost)) is not None:
+            is_capped = abs(cost) > cap
+            cheapest = np.where(cost > 0, self.region.lower, self.region.upper)[is_capped]
+            if np.isfinite(cheapest).all():
+                capped = cost.clip(-cap, cap)
+                offset += float((cost - capped)[is_capped] @ cheapest)
+                try:
+                    answer = self.refine(Objective(capped, offset), start)
+                    if (answer.x[is_capped] == cheapest).all():
+                        return answer
+                except SolveError as error:
+                    if "unbounded" not in error.status:  # which the cap itself may have caused
+                        raise
+        return self.refine(objective, start)
 
     def resting_places(self, objective: Objective, x: Array) -> Array:
         cheapest = np.where(objective.cost > 0, self.region.lower, self.region.upper)

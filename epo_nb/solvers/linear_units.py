@@ -9,6 +9,7 @@ __all__ = ['COMFORTABLE', 'GREATEST_COEFFICIENT', 'unit_for', 'scaled', 'in_unit
 # %% ../../nbs/solvers/linear_units.ipynb #f35e612f
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 
 from ..core.arrays import Array
@@ -88,14 +89,20 @@ _INFINITE = 1e20  # as engines read a bound
 _OUTLYING = 2.0**10  # how far from the guess a single hint may lie
 
 
-def _typical(*hints: Array) -> float | None:
-    "The size nearest to 1 that the bulk of the `hints` allows; None if there are none."
-    sizes = abs(np.concatenate([np.ravel(hint) for hint in hints]))
-    sizes = sizes[(0 < sizes) & (sizes < _INFINITE)]
-    if not len(sizes):
-        return None
-    low, high = np.quantile(sizes, [0.25, 0.75], method="nearest")
-    return float(np.clip(1, min(low, sizes.min() * _OUTLYING), max(high, sizes.max() / _OUTLYING)))
+def _typical(hints: Array, groups: Array, count: int) -> Array:
+    "For each group, the size nearest to 1 that the bulk of its hints allows; NaN if it has none."
+    sizes, groups = abs(hints).ravel(), np.broadcast_to(groups, hints.shape).ravel()
+    telling = (0 < sizes) & (sizes < _INFINITE)
+    sizes, groups = sizes[telling], groups[telling]
+    ordered, counts = sizes[np.lexsort((sizes, groups))], np.bincount(groups, minlength=count)
+    firsts, spans = (counts.cumsum() - counts)[counts > 0], counts[counts > 0] - 1
+    least, low, high, greatest = (
+        ordered[firsts + np.round(share * spans).astype(int)] for share in (0, 0.25, 0.75, 1)
+    )
+    typical = np.full(count, np.nan)
+    low, high = np.minimum(low, least * _OUTLYING), np.maximum(high, greatest / _OUTLYING)
+    typical[counts > 0] = np.clip(1, low, high)
+    return typical
 
 
 def _count_of_small_entries(A: sparse.csr_array) -> int:
@@ -129,16 +136,25 @@ def column_units(region: Polyhedron) -> Array:
 
     sides = np.array([region.row_lower, region.row_upper]) / rows
     bounds = np.array([region.lower, region.upper])
-    integer_terms = scaled(region.matrix, (steepest > 0) / rows, 1.0 * region.integer).data
+    integer_terms = scaled(region.matrix, 1 / rows, 1.0 * region.integer).tocoo()
+
+    links = A != 0
+    count, groups = connected_components(
+        sparse.block_array([[None, links], [links.T, None]]), False
+    )
+    of_rows, of_columns = np.split(groups, [len(rows)])
+    typical = np.full(count, np.nan)
+    for guess in (
+        _typical(sides, of_rows, count),
+        _typical(bounds / relative, of_columns, count),
+        _typical(integer_terms.data, of_rows[integer_terms.row], count),
+        1.0,
+    ):
+        typical = np.where(np.isnan(typical), guess, typical)
+
     widest = np.abs(implied_bounds(region)).max(axis=0)
     nearest = abs(np.clip(0, region.lower, region.upper))
-    typical = (
-        _typical(sides[:, steepest > 0])
-        or _typical((bounds / relative)[:, continuous])
-        or _typical(integer_terms)
-        or 1.0
-    )
-    sizes = np.maximum(relative * typical, nearest)
+    sizes = np.maximum(relative * typical[of_columns], nearest)
     sizes = np.where(widest > 0, np.minimum(sizes, widest), sizes)
     comfortable = COMFORTABLE if region.integer.any() else _COMFORTABLE_WITHOUT_INTEGERS
     return np.where(continuous, unit_for(sizes, comfortable), 1.0)
