@@ -359,3 +359,18 @@ def test_unit_commitment_with_a_penalty_for_shedding(seed, big, unit, limited):
         return from_cvxpy(cp.Problem(cp.Minimize(bill), rules), price).solve(prices)[1] / unit
 
     np.testing.assert_allclose(optima(big, unit, 1e10), optima(500, 1, 1e3), rtol=1e-8)
+
+
+@seeded
+@big_ms
+def test_a_battery_that_either_charges_or_discharges(seed, big):
+    price = cp.Parameter(10, value=np.random.default_rng(seed).normal(1, 2, 10))
+
+    def problem(limit):
+        (charge, discharge), mode = cp.Variable((2, 10), nonneg=True), cp.Variable(10, boolean=True)
+        level = cp.cumsum(0.9 * charge - discharge / 0.9)
+        rules = [level >= 0, level <= 10, charge <= limit * mode, discharge <= limit * (1 - mode)]
+        return cp.Problem(cp.Minimize(price @ (charge - discharge)), rules)
+
+    expected = problem(20).solve("HIGHS", mip_rel_gap=0)
+    assert from_cvxpy(problem(big), price).solve(price.value)[1] == pytest.approx(expected)

@@ -137,6 +137,9 @@ def column_units(region: Polyhedron) -> Array:
     sides = np.array([region.row_lower, region.row_upper]) / rows
     bounds = np.array([region.lower, region.upper])
     integer_terms = scaled(region.matrix, 1 / rows, 1.0 * region.integer).tocoo()
+    # In x ≤ M (1 − y), the side is M too, and says nothing about x.
+    ms = row_extremes(integer_terms)[1]
+    sides[(ms / 2 <= abs(sides)) & (abs(sides) <= 2 * ms)] = 0
 
     links = A != 0
     count, groups = connected_components(
@@ -145,8 +148,7 @@ def column_units(region: Polyhedron) -> Array:
     of_rows, of_columns = np.split(groups, [len(rows)])
     typical = np.full(count, np.nan)
     for guess in (
-        _typical(sides, of_rows, count),
-        _typical(bounds / relative, of_columns, count),
+        _typical(np.hstack([sides, bounds / relative]), groups, count),
         _typical(integer_terms.data, of_rows[integer_terms.row], count),
         1.0,
     ):
