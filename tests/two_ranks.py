@@ -1,5 +1,6 @@
 """One rank of a data-parallel run, with its own data, starting pool and coin."""
 
+import os
 import sys
 
 import torch
@@ -59,4 +60,5 @@ if __name__ == "__main__":
     torch.save(results, f"{sys.argv[1]}/{rank}")
     pools = [overflow_on_one_rank(kind, rank) for kind in (func.DBB, func.IMLE)]
     torch.save(pools, f"{sys.argv[1]}/overflow {rank}")
-    distributed.destroy_process_group()
+    distributed.barrier()
+    os._exit(0)  # gloo's threads sometimes abort a process while its interpreter shuts down

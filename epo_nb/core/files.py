@@ -37,6 +37,7 @@ def digest(*parts: Any) -> str:
 PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT_VERSION = 2
 _DETAILS = "details.json"
+_NOT_FOUND = "(os error 2)"  # how safetensors reports a missing file
 _ATTEMPTS = 100  # each other writer of the same file can cost one
 
 
@@ -64,8 +65,12 @@ def write_file(path: PathLike, kind: str, arrays: dict[str, Array], details: Any
         try:
             draft.parent.mkdir(parents=True)
             return _publish(draft, target, contents, header)
-        except (FileNotFoundError, FileExistsError, SafetensorError):
-            if draft.exists() or not attempts_left:  # so it was not another writer's doing
+        except (FileNotFoundError, FileExistsError):  # another writer removed the drafts
+            if not attempts_left:
+                raise
+        except SafetensorError as error:
+            was_removed = _NOT_FOUND in str(error) or not draft.exists()
+            if not was_removed or not attempts_left:
                 raise
         finally:
             shutil.rmtree(draft.parent, ignore_errors=True)
