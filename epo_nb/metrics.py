@@ -19,8 +19,8 @@ from .core.tables import is_table, select
 from .core.workers import Workers
 from .data.accepting import as_dataset, features_for, predictions_for
 from .data.dataset import DecisionDataset
-from .data.evidence import least_magnitude, objective_size
-from .solvers.base import Solver, as_queries, solve_queries, solve_slices
+from .solvers.base import CostRows, Solver, solve_queries, solve_slices
+from .solvers.identity import least_magnitude, objective_size
 
 # %% ../nbs/metrics.ipynb #8dc45638
 def run_model(model: nn.Module, feats: torch.Tensor, batch_size: int = 1024) -> Array:
@@ -124,7 +124,7 @@ _FLOAT32_ERROR = 2e-7  # solutions that were given, and not solved for, may have
 
 def _regrets(dataset: DecisionDataset, decisions: Array, rows: slice) -> Array:
     solver, optima = dataset.solver, dataset.optima[rows]
-    truth = as_queries(solver, dataset.exact_costs[rows])
+    truth = solver.form.to_queries(dataset.exact_costs[rows].astype(float))
     regrets = np.einsum("ij,ij->i", truth, decisions) - solver.sign * optima
     tolerance = max(solver.tolerance, _FLOAT32_ERROR)
     # The terms sum to at least the optimum, so most round-off is cleared without summing them.
@@ -160,10 +160,13 @@ def regret(
         raise ValueError("regret needs true costs, and this dataset holds only decisions")
     predicted = _predictions(predmodel, dataset, as_count(batch_size, "batch_size"))
     solver, regrets = dataset.solver, np.empty(len(dataset))
-    for rows, (decisions, _, _) in solve_slices(solver, predicted, None, processes):
+    for rows, (decisions, _, _) in solve_slices(solver, CostRows(predicted), processes):
         regrets[rows] = _regrets(dataset, decisions, rows)
         if ties == "worst":
-            pred, truth = (as_queries(solver, c[rows]) for c in (predicted, dataset.exact_costs))
+            pred, truth = (
+                solver.form.to_queries(c[rows].astype(float))
+                for c in (predicted, dataset.exact_costs)
+            )
             worst = _regrets(dataset, _worst_ties(solver, pred, truth, decisions, processes), rows)
             regrets[rows] = np.maximum(regrets[rows], worst)
     if reduction == "none":

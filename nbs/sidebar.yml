@@ -22,18 +22,42 @@ website:
         contents:
           - solvers/index.ipynb
           - solvers/base.ipynb
-          - solvers/shortest_path.ipynb
-          - solvers/cell_path.ipynb
-          - solvers/knapsack.ipynb
-          - solvers/matching.ipynb
-          - solvers/tsp.ipynb
-          - solvers/portfolio.ipynb
-          - solvers/linear_program.ipynb
-          - solvers/model_files.ipynb
-          - solvers/cvxpy_model.ipynb
-          - solvers/scheduling.ipynb
-          - solvers/foreign.ipynb
+          - solvers/form.ipynb
+          - solvers/errors.ipynb
           - solvers/function.ipynb
+          - solvers/foreign.ipynb
+          - section: Built-in problems
+            contents:
+              - solvers/builtin/shortest_path.ipynb
+              - solvers/builtin/cell_path.ipynb
+              - solvers/builtin/knapsack.ipynb
+              - solvers/builtin/matching.ipynb
+              - solvers/builtin/tsp.ipynb
+              - solvers/builtin/one_tree.ipynb
+              - solvers/builtin/portfolio.ipynb
+              - solvers/builtin/scheduling.ipynb
+          - section: General programs
+            contents:
+              - solvers/programs/linear_program.ipynb
+              - solvers/programs/model_files.ipynb
+              - solvers/programs/cvxpy_model.ipynb
+              - solvers/programs/cvxpy_copy.ipynb
+              - solvers/programs/program.ipynb
+              - solvers/programs/derived.ipynb
+          - section: Engines
+            contents:
+              - solvers/engines/polyhedron.ipynb
+              - solvers/engines/engine.ipynb
+              - solvers/engines/highs.ipynb
+              - solvers/engines/gurobi.ipynb
+              - solvers/engines/penalties.ipynb
+              - solvers/engines/linear_units.ipynb
+              - solvers/engines/big_m.ipynb
+              - solvers/engines/checked_linear.ipynb
+              - solvers/engines/careful_search.ipynb
+              - solvers/engines/conic.ipynb
+              - solvers/engines/conic_units.ipynb
+              - solvers/engines/checked_conic.ipynb
       - section: Data and regret
         contents:
           - data/index.ipynb
@@ -124,26 +148,11 @@ website:
           - core/blas.ipynb
           - core/workers.ipynb
           - core/row_set.ipynb
-          - solvers/one_tree.ipynb
+          - solvers/magnitudes.ipynb
           - solvers/capping.ipynb
-          - solvers/polyhedron.ipynb
-          - solvers/engine.ipynb
-          - solvers/highs.ipynb
-          - solvers/gurobi.ipynb
-          - solvers/penalties.ipynb
-          - solvers/derived.ipynb
-          - solvers/linear_units.ipynb
-          - solvers/big_m.ipynb
-          - solvers/checked_linear.ipynb
-          - solvers/careful_search.ipynb
-          - solvers/conic.ipynb
-          - solvers/conic_units.ipynb
-          - solvers/checked_conic.ipynb
-          - solvers/program.ipynb
-          - solvers/cvxpy_copy.ipynb
+          - solvers/identity.ipynb
           - data/batches.ipynb
           - data/labelling.ipynb
-          - data/evidence.ipynb
           - train/checkpoint.ipynb
           - train/behaviour.ipynb
           - compare/pairing.ipynb

@@ -10,7 +10,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from epo_nb import data, func, solvers
 from epo_nb.metrics import regret
 from epo_nb.solvers import LinearProgram, SolveError, from_cvxpy
-from epo_nb.solvers.tsp import _by_cuts
+from epo_nb.solvers.builtin.tsp import _by_cuts
 
 both_backends = pytest.mark.parametrize("backend", ["highs", "gurobi"])
 

@@ -204,7 +204,7 @@ def for_tiles(
 ) -> None:
     "Call `work` on each of `tiles`."
     workers = blas_threads() if type(kernel) in KERNELS.values() else 1
-    for _ in spread(lambda _, some: [*map(work, some)], tiles, workers, True, pace):
+    for _ in spread(lambda some: [*map(work, some)], tiles, workers, True, pace):
         pass
 
 

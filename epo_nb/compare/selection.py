@@ -73,7 +73,7 @@ class _Paths:
     C: list[float]
     tol: float
 
-    def __call__(self, _: int, jobs: list[tuple[int, Kernel, int]]) -> list[dict[str, Any]]:
+    def __call__(self, jobs: list[tuple[int, Kernel, int]]) -> list[dict[str, Any]]:
         records = []
         for model, kernel, fold in jobs:
             held_out = self.validation or self.pairs[self.fold_of == fold]

@@ -13,11 +13,12 @@ import os
 import shutil
 import uuid
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
+from typing_extensions import TypeAliasType
 
 from .arrays import Array
 
@@ -34,7 +35,7 @@ def digest(*parts: Any) -> str:
     return state.hexdigest()
 
 # %% ../../nbs/core/files.ipynb #14e39ae2
-PathLike: TypeAlias = str | os.PathLike[str]
+PathLike = TypeAliasType("PathLike", str | os.PathLike[str])
 FORMAT_VERSION = 2
 _DETAILS = "details.json"
 _NOT_FOUND = "(os error 2)"  # how safetensors reports a missing file

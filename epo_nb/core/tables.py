@@ -51,14 +51,14 @@ def select(table: Any, columns: list[str], name: str) -> pd.DataFrame:
     return frame[columns]
 
 
-def by_name(values: Any, columns: list[str] | None, name: str, rest: bool = False) -> Any:
-    "`select` for a table or labelled row that has any of `columns`; `rest` keeps its others, last."
+def by_name(values: Any, columns: list[str] | None, name: str, keep_others: bool = False) -> Any:
+    "`select` for a table or labelled row that has any of `columns`; the others may follow."
     if columns and isinstance(values, pd.Series):
-        return by_name(values.to_frame().T, columns, name, rest).iloc[0]
+        return by_name(values.to_frame().T, columns, name, keep_others).iloc[0]
     if columns and is_table(values):
         found = [as_label(column).strip() for column in values.columns]
         if {column.casefold() for column in found} & {column.casefold() for column in columns}:
-            others = [column for column in found if column not in columns] if rest else []
+            others = [column for column in found if column not in columns] if keep_others else []
             return select(values, columns + others, name)
     return values
 

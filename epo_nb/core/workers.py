@@ -20,12 +20,13 @@ from typing import Any, TypeAlias
 
 import cloudpickle
 import loky
+from typing_extensions import TypeAliasType
 
 from .arrays import as_count
 from .files import digest
 
 # %% ../../nbs/core/workers.ipynb #460bd292
-Workers: TypeAlias = int | futures.Executor
+Workers = TypeAliasType("Workers", int | futures.Executor)
 
 
 def as_workers(processes: Any) -> Workers:
@@ -58,7 +59,7 @@ class Pace:
         return ahead > 1e-3 if threads else ahead > 1e-2 and ahead + self.seconds_spent > 1
 
 # %% ../../nbs/core/workers.ipynb #e16651f6
-_Task: TypeAlias = Callable[[int, Any], Any]
+_Task: TypeAlias = Callable[[Any], Any]
 _here = threading.local()
 
 
@@ -85,10 +86,10 @@ def polled_interrupt() -> Iterator[None]:
             previous(signal.SIGINT, None)
 
 
-def _timed(task: _Task, start: int, rows: Any) -> tuple[Any, float]:
+def _timed(task: _Task, rows: Any) -> tuple[Any, float]:
     began = time.perf_counter()
     try:
-        return task(start, rows), time.perf_counter() - began
+        return task(rows), time.perf_counter() - began
     except SystemError as error:  # what numba makes of a Ctrl-C that arrives as a kernel returns
         cause: BaseException = error
         while cause.__cause__:
@@ -98,12 +99,12 @@ def _timed(task: _Task, start: int, rows: Any) -> tuple[Any, float]:
         raise
 
 
-def _in_thread(task: _Task, stop: threading.Event, start: int, rows: Any) -> tuple[Any, float]:
+def _in_thread(task: _Task, stop: threading.Event, rows: Any) -> tuple[Any, float]:
     _here.stop = stop
-    return _timed(task, start, rows)
+    return _timed(task, rows)
 
 
-def _remotely(key: str, model: bytes | None, start: int, rows: Any) -> tuple[Any, float] | None:
+def _remotely(key: str, model: bytes | None, rows: Any) -> tuple[Any, float] | None:
     known = vars(_here).setdefault("tasks", {})
     if key not in known:
         if model is None:
@@ -111,7 +112,7 @@ def _remotely(key: str, model: bytes | None, start: int, rows: Any) -> tuple[Any
         if len(known) >= 8:
             del known[next(iter(known))]
         known[key] = cloudpickle.loads(model)
-    return _timed(known[key], start, rows)
+    return _timed(known[key], rows)
 
 # %% ../../nbs/core/workers.ipynb #d1b564f0
 @cache
@@ -142,12 +143,12 @@ def _share(
                 share = math.ceil((len(rows) - start) / (2 * window))
                 least = math.ceil((5e-4 if threads else 4e-3) / (pace.seconds_per_row or 1))
                 part = rows[start : start + min(pace.rows, max(share, least))]
-                flying[executor.submit(run, start, part)] = start, part
+                flying[executor.submit(run, part)] = start, part
                 start += len(part)
             for future in futures.wait(flying, 0.2, futures.FIRST_COMPLETED).done:
                 first, part = flying.pop(future)
                 if (answer := future.result()) is None:
-                    flying[executor.submit(_remotely, key, model, first, part)] = first, part
+                    flying[executor.submit(_remotely, key, model, part)] = first, part
                     pace.window = max(2, pace.window - 1)
                     continue
                 pace.record(len(part), answer[1])
@@ -169,7 +170,7 @@ def _share(
 
 # %% ../../nbs/core/workers.ipynb #d1b624a2
 def spread(
-    task: _Task,  # maps (number of the first row, rows) to a result
+    task: _Task,  # maps a slice of the rows to a result
     rows: Any,  # anything with a length that can be sliced
     processes: Workers = 1,  # a number of workers, or an executor
     threads: bool = False,  # whether `task` is thread-safe and releases the interpreter lock
@@ -185,7 +186,7 @@ def spread(
             yield from _share(task, rows, start, workers, threads, pace)
             return
         part = rows[start : start + pace.rows]
-        result, seconds = _timed(task, start, part)
+        result, seconds = _timed(task, part)
         pace.record(len(part), seconds)
         yield start, result
         start += len(part)

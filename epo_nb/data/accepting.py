@@ -17,9 +17,9 @@ from torch.utils.data import DataLoader, RandomSampler, SequentialSampler, Subse
 from ..core.arrays import Array, as_array, as_rows, brief
 from ..core.tables import Columns, by_name, is_table, require_same_order
 from .dataset import DecisionDataset
-from .evidence import describe_problem, require_problem
 from ..solvers.base import Solver
 from ..solvers.foreign import ForeignModel
+from ..solvers.identity import describe_problem, require_problem
 
 # %% ../../nbs/data/accepting.ipynb #2cd934bf
 def _rows_of(loader: DataLoader[Any]) -> Any:

@@ -26,10 +26,15 @@ from epo_nb.core.tables import (
 )
 from ..core.workers import Workers
 from .batches import Batch
-from .evidence import Labelled, describe_problem, describe_with_probes, require_problem
 from .labelling import label
 from ..solvers.base import Solver
 from ..solvers.foreign import as_solver, without_helpers
+from epo_nb.solvers.identity import (
+    Labelled,
+    describe_problem,
+    describe_with_probes,
+    require_problem,
+)
 
 # %% ../../nbs/data/dataset.ipynb #1f1c775c
 def _tensor(array: Array, dtype: torch.dtype, name: str) -> Tensor:

@@ -15,8 +15,8 @@ from ..core.arrays import Array
 from ..core.files import PathLike, digest, read_file, write_file
 from ..core.progress import progress_bar
 from ..core.workers import Workers
-from .evidence import Labelled, describe_problem, require_problem, telling_rows
-from ..solvers.base import Solver, solve_slices
+from ..solvers.base import CostRows, Solver, solve_slices
+from ..solvers.identity import Labelled, describe_problem, require_problem, telling_rows
 
 # %% ../../nbs/data/labelling.ipynb #13f5e511
 def _claim(folder: Path, solver: Solver, costs: Array) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def label(
     runs = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2)
     with progress_bar(int(missing.sum()), "labelling") as bar:
         for first, stop in runs.tolist():
-            for rows, answer in solve_slices(solver, costs[first:stop], None, processes, first):
+            for rows, answer in solve_slices(solver, CostRows(costs)[first:stop], processes):
                 for whole, part in zip(labels, answer):
                     whole[rows] = part
                 if folder:

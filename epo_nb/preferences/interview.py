@@ -17,13 +17,14 @@ from ..compare.pairs import Pairs, as_labels
 from ..core.arrays import Array, as_count, as_number
 from ..core.blas import one_blas_thread
 from ..core.files import PathLike, read_file, write_file
-from ..data.evidence import describe_with_probes, require_problem
 from ..pool import SolutionPool
 from .criteria import Criteria, as_solutions
 from .learning import Preference, best_under, learn, on_criteria
 from .questions import most_informative
-from ..solvers.base import SolveError, Solver
+from ..solvers.base import Solver
+from ..solvers.errors import SolveError
 from ..solvers.foreign import as_solver
+from ..solvers.identity import describe_with_probes, require_problem
 
 # %% ../../nbs/preferences/interview.ipynb #145f7876
 def varied_solutions(solver: Solver, criteria: Criteria, count: int, seed: int) -> Array:

@@ -13,7 +13,6 @@ import numpy as np
 from ..core.arrays import as_number, as_rows
 from ..core.tables import by_name
 from .criteria import as_solutions
-from ..solvers.base import as_queries
 from ..solvers.foreign import as_solver
 
 # %% ../../nbs/preferences/judge.ipynb #8b18f38b
@@ -31,7 +30,7 @@ class SimulatedJudge:
     ) -> None:
         solver, self.rng = as_solver(solver), np.random.default_rng(seed)
         hidden = as_rows([by_name(costs, solver.cost_names, "costs")], solver.cost_shape, "costs")
-        self.query = as_queries(solver, hidden)[0]
+        self.query = solver.form.to_queries(hidden.astype(float))[0]
         self.best = solver.sign * solver.solve(hidden)[1][0]
         values = as_solutions(solver, pool, "pool") @ self.query
         gains, self.typical = np.subtract(*self.rng.choice(values, (2, 5000))), values.mean()

@@ -19,7 +19,8 @@ from ..compare.pairs import Pairs, as_pairs, sides
 from ..compare.soft import softCompareQP
 from ..core.arrays import Array
 from .criteria import Criteria, as_solutions
-from ..solvers.base import SolveError, Solver, solve_queries
+from ..solvers.base import Solver, solve_queries
+from ..solvers.errors import SolveError
 from ..solvers.foreign import as_solver
 
 # %% ../../nbs/preferences/learning.ipynb #6525aa65

@@ -7,17 +7,18 @@ __all__ = ['TSP', 'Assignment', 'CellPath', 'Knapsack', 'LinearProgram', 'Portfo
            'TopK', 'energy_scheduling', 'from_cvxpy', 'from_function']
 
 # %% ../../nbs/solvers/index.ipynb #830c99da
-from .base import SolveError, Solver
-from .cell_path import CellPath
-from .cvxpy_model import from_cvxpy
+from .base import Solver
+from .builtin.cell_path import CellPath
+from .builtin.knapsack import Knapsack
+from .builtin.matching import Assignment, TopK
+from .builtin.portfolio import Portfolio
+from .builtin.scheduling import energy_scheduling
+from .builtin.shortest_path import ShortestPath
+from .builtin.tsp import TSP
+from .errors import SolveError
 from .function import from_function
-from .knapsack import Knapsack
-from .linear_program import LinearProgram
-from .matching import Assignment, TopK
-from .portfolio import Portfolio
-from .scheduling import energy_scheduling
-from .shortest_path import ShortestPath
-from .tsp import TSP
+from .programs.cvxpy_model import from_cvxpy
+from .programs.linear_program import LinearProgram
 
 _all_ = [
     TSP, Assignment, CellPath, Knapsack, LinearProgram, Portfolio, ShortestPath, SolveError, Solver,

@@ -16,8 +16,9 @@ import cloudpickle
 import numpy as np
 
 from ..core.arrays import Array, as_array, brief
-from .base import Solver, in_row
-from .gurobi import require_optimal
+from .base import Solver
+from .engines.gurobi import require_optimal
+from .errors import in_row
 
 # %% ../../nbs/solvers/foreign.ipynb #b437c31b
 class _Wrapped(Solver):

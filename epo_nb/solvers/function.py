@@ -13,7 +13,8 @@ import cloudpickle
 import numpy as np
 
 from ..core.arrays import Array, as_array, as_number, brief
-from .base import Solver, in_row
+from .base import Solver
+from .errors import in_row
 
 # %% ../../nbs/solvers/function.ipynb #128889a7
 class _Function(Solver):

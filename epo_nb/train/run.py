@@ -23,8 +23,8 @@ from ..core.progress import progress_bar
 from ..core.workers import Workers
 from ..data.accepting import features_for
 from ..data.dataset import DecisionDataset
-from ..data.evidence import describe_with_probes, require_problem
 from ..metrics import regret, run_model
+from ..solvers.identity import describe_with_probes, require_problem
 from .behaviour import behaviour, require_network
 from .checkpoint import States, resume, write_states
 from .objective import Objective

@@ -17,10 +17,10 @@ from ..core.arrays import Array
 from ..core.files import PathLike
 from ..core.tables import Columns, as_frame, match_features
 from ..data.accepting import require_same_costs
-from ..data.evidence import describe_problem, order_of_costs_differs
 from ..metrics import run_model
 from ..solvers.base import Solver
 from ..solvers.foreign import as_solver
+from ..solvers.identity import describe_problem, order_of_costs_differs
 from .behaviour import behaviour, require_network
 from .checkpoint import read_states, write_states
 from .predictor import Predictor

@@ -10,7 +10,7 @@ from pyepo.model.grb import optGrbModel
 from scipy import sparse
 
 from epo_nb.solvers import LinearProgram
-from epo_nb.solvers.model_files import read_model
+from epo_nb.solvers.programs.model_files import read_model
 
 FEATURES = 5
 BOX = 10  # times the largest value in the file's own optimum
