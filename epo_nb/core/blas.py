@@ -5,38 +5,58 @@
 # %% auto #0
 __all__ = ['one_blas_thread', 'blas_threads']
 
-# %% ../../nbs/core/blas.ipynb #d1840b22
+# %% ../../nbs/core/blas.ipynb #222ed5af
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cached_property
 
 from threadpoolctl import ThreadpoolController
 
-# %% ../../nbs/core/blas.ipynb #bc778053
-_lock, _restore, _users = threading.Lock(), ExitStack(), [0]
-_allowed = [1]
-_controller = cache(ThreadpoolController)  # finding the libraries takes milliseconds
+# %% ../../nbs/core/blas.ipynb #02795a2d
+class _SharedLimit:
+    "Holds BLAS to one thread for as long as anyone needs that."
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._undo = ExitStack()
+        self.freed_threads = 1  # what BLAS had before the limit; 1 while there is no limit
+
+    @cached_property
+    def _libraries(self) -> ThreadpoolController:
+        "The BLAS libraries of this process. Finding them takes milliseconds, so it is done once."
+        return ThreadpoolController().select(user_api="blas")
+
+    def acquire(self) -> None:
+        with self._lock:
+            if self._holders == 0:
+                allowed = [library.num_threads for library in self._libraries.lib_controllers]
+                self._undo.enter_context(self._libraries.limit(limits=1))
+                self.freed_threads = min(allowed, default=1)
+            self._holders += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                self.freed_threads = 1
+                self._undo.close()
+
+
+_limit = _SharedLimit()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     "A context, or a decorator, in which BLAS uses one thread."
-    with _lock:
-        if not _users[0]:
-            libraries = _controller().select(user_api="blas")
-            _allowed[0] = min((x.num_threads for x in libraries.lib_controllers), default=1)
-            _restore.enter_context(libraries.limit(limits=1))
-        _users[0] += 1
+    _limit.acquire()
     try:
         yield
     finally:
-        with _lock:
-            _users[0] -= 1
-            if not _users[0]:
-                _restore.close()
+        _limit.release()
 
 
 def blas_threads() -> int:
     "Inside `one_blas_thread`, the threads that BLAS had before; outside it, 1."
-    return _allowed[0] if _users[0] else 1
+    return _limit.freed_threads
