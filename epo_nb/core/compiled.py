@@ -15,10 +15,15 @@ from numba import njit
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # %% ../../nbs/core/compiled.ipynb #a9ef27df
+# LLVM's flags that let it reorder sums, fuse a product with a sum, and ignore the sign of zero.
+_REORDERING = {"reassoc", "contract", "nsz"}
+
+
 def _compile(function: _Function, fastmath: set[str] | bool) -> _Function:
-    options = {"nogil": True, "fastmath": fastmath, "error_model": "numpy"}
-    kernel = njit(**options)(function)
-    if function.__module__ != "__main__":
+    # With NumPy's error model, a division by zero gives infinity or NaN, and does not raise.
+    kernel = njit(nogil=True, fastmath=fastmath, error_model="numpy")(function)
+    in_notebook = function.__module__ == "__main__"
+    if not in_notebook:
         with contextlib.suppress(RuntimeError):  # numba found no folder that it can write to
             kernel.enable_caching()
     return cast(_Function, kernel)
@@ -26,9 +31,9 @@ def _compile(function: _Function, fastmath: set[str] | bool) -> _Function:
 
 def compiled(function: _Function) -> _Function:
     "Compile `function`, keeping its arithmetic exactly as written."
-    return _compile(function, False)
+    return _compile(function, fastmath=False)
 
 
 def vectorized(function: _Function) -> _Function:
     "Compile `function`, allowing sums to be reordered so that they use vector instructions."
-    return _compile(function, {"reassoc", "contract", "nsz"})
+    return _compile(function, fastmath=_REORDERING)

@@ -5,47 +5,58 @@
 # %% auto #0
 __all__ = ['for_fitting', 'for_predicting']
 
-# %% ../../nbs/core/estimators.ipynb #bad55f0f
+# %% ../../nbs/core/estimators.ipynb #8bdaa267
 import math
-from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from .arrays import as_array
+from .arrays import Array, ArrayLike, as_array
 from .tables import column_names, is_table
 
-# %% ../../nbs/core/estimators.ipynb #a573ddda
-def _checked(X: Any) -> Any:
+# %% ../../nbs/core/estimators.ipynb #bd3df1b9
+def _checked(X: ArrayLike) -> Array | pd.DataFrame:
+    "A table as it is, and anything else as an array that scikit-learn has checked."
     if is_table(X):
         return X
-    X = as_array(X, "X") if hasattr(X, "detach") or np.ma.isMaskedArray(X) else X
+    is_tensor = hasattr(X, "detach")
+    if is_tensor or np.ma.isMaskedArray(X):  # scikit-learn would trip on a gradient, or drop a mask
+        X = as_array(X, "X")
     # A missing value is refused later, by an error that names its row.
     return check_array(X, allow_nd=True, ensure_all_finite=False, input_name="X")
 
 
-def for_fitting(estimator: Any, X: Any, y: Any) -> Any:
+def for_fitting(
+    estimator: BaseEstimator, X: ArrayLike, y: ArrayLike | None
+) -> Array | pd.DataFrame:
     "`X`, checked. Sets `n_features_in_` on the estimator, and `feature_names_in_` for a table."
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None")
-    X = _checked(X)
-    estimator.n_features_in_ = math.prod(X.shape[1:])
-    vars(estimator).pop("feature_names_in_", None)
-    if names := column_names(X, "X"):
+    features = _checked(X)
+    estimator.n_features_in_ = math.prod(features.shape[1:])
+
+    if hasattr(estimator, "feature_names_in_"):  # from an earlier fit
+        del estimator.feature_names_in_
+    names = column_names(features, "X")
+    if names:
         estimator.feature_names_in_ = np.array(names, dtype=object)
-    return X
+    return features
 
 
-def for_predicting(estimator: Any, X: Any, fitted: str) -> Any:
-    "`X`, checked against what the estimator saw. `fitted` is an attribute that `fit` sets last."
+def for_predicting(estimator: BaseEstimator, X: ArrayLike, fitted: str) -> Array | pd.DataFrame:
+    "`X`, checked against what the estimator saw. `fitted` names an attribute that `fit` sets last."
     check_is_fitted(estimator, fitted)
-    X = _checked(X)
-    found, expected = math.prod(X.shape[1:]), estimator.n_features_in_
-    # After a table, an array holds the encoded features, which may be more than the columns.
-    if not is_table(X) and not hasattr(estimator, "feature_names_in_") and found != expected:
+    features = _checked(X)
+    found = math.prod(features.shape[1:])
+    expected = estimator.n_features_in_
+    # After a fit on a table, an array holds the encoded features, which may outnumber the columns.
+    both_are_arrays = not is_table(features) and not hasattr(estimator, "feature_names_in_")
+    if both_are_arrays and found != expected:
         raise ValueError(
             f"X has {found} features, but {type(estimator).__name__} is expecting {expected} "
             "features as input"
         )
-    return X
+    return features

@@ -23,7 +23,7 @@ from typing_extensions import TypeAliasType
 from .arrays import Array
 
 # %% ../../nbs/core/files.ipynb #6f1062e7
-def digest(*parts: Any) -> str:
+def digest(*parts: object) -> str:
     "A hash of arrays and plain values that is the same in every process."
     state = hashlib.sha256()
     for part in parts:
@@ -39,13 +39,14 @@ PathLike = TypeAliasType("PathLike", str | os.PathLike[str])
 FORMAT_VERSION = 2
 _DETAILS = "details.json"
 _NOT_FOUND = "(os error 2)"  # how safetensors reports a missing file
-_ATTEMPTS = 100  # each other writer of the same file can cost one
+_ATTEMPTS = 100  # each other writer of the same file can spoil one attempt
 
 
 def _publish(draft: Path, target: Path, arrays: dict[str, Array], header: dict[str, str]) -> None:
-    draft.touch()
+    "Write `draft`, and rename it to `target` once all of it is on the disk."
+    draft.touch()  # an empty file shows which permissions the umask allows
     permissions = (target if target.exists() else draft).stat().st_mode
-    safetensors.numpy.save_file(arrays, draft, header)  # which only its owner may read
+    safetensors.numpy.save_file(arrays, draft, header)  # leaves it readable by its owner only
     with draft.open("r+b") as file:
         os.fsync(file.fileno())
     draft.chmod(permissions)
@@ -57,21 +58,25 @@ def write_file(path: PathLike, kind: str, arrays: dict[str, Array], details: Any
     header = {"kind": f"epo_nb {kind}", "version": str(FORMAT_VERSION)}
     contents = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     contents[_DETAILS] = np.frombuffer(json.dumps(details).encode(), np.uint8)
+
     target = Path(path).resolve()
     drafts = target.with_name(f".{digest(target.name)[:16]}.partial")
-    shutil.rmtree(drafts, ignore_errors=True)
-    for attempts_left in reversed(range(_ATTEMPTS)):
+    shutil.rmtree(drafts, ignore_errors=True)  # what dead writers have left behind
+
+    for attempt in range(1, _ATTEMPTS + 1):
+        is_last = attempt == _ATTEMPTS
         # A folder for each writer, as safetensors makes a temporary file of its own.
         draft = drafts / uuid.uuid4().hex / "draft"
         try:
             draft.parent.mkdir(parents=True)
-            return _publish(draft, target, contents, header)
+            _publish(draft, target, contents, header)
+            return
         except (FileNotFoundError, FileExistsError):  # another writer removed the drafts
-            if not attempts_left:
+            if is_last:
                 raise
         except SafetensorError as error:
             was_removed = _NOT_FOUND in str(error) or not draft.exists()
-            if not was_removed or not attempts_left:
+            if is_last or not was_removed:
                 raise
         finally:
             shutil.rmtree(draft.parent, ignore_errors=True)
@@ -79,21 +84,28 @@ def write_file(path: PathLike, kind: str, arrays: dict[str, Array], details: Any
                 drafts.rmdir()
 
 
+def _check_header(header: dict[str, str], path: PathLike, kind: str) -> None:
+    "Refuse a file of another kind, or from a later release."
+    if header.get("kind") != f"epo_nb {kind}":
+        found = header.get("kind", "another program's data")
+        raise ValueError(f"{path} holds {found}; expected epo_nb {kind}")
+    if int(header["version"]) > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {header['version']}, and this release reads up "
+            f"to {FORMAT_VERSION}; upgrade epo_nb"
+        )
+
+
 def read_file(path: PathLike, kind: str) -> tuple[dict[str, Array], Any]:
     "The arrays and details that `write_file` stored."
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = file.metadata() or {}
-            if header.get("kind") != f"epo_nb {kind}":
-                found = header.get("kind", "another program's data")
-                raise ValueError(f"{path} holds {found}; expected epo_nb {kind}")
-            if int(header["version"]) > FORMAT_VERSION:
-                raise ValueError(
-                    f"{path} has format version {header['version']}, and this release reads up "
-                    f"to {FORMAT_VERSION}; upgrade epo_nb"
-                )
+            _check_header(header, path, kind)
             arrays = {name: file.get_tensor(name) for name in file.keys()}
     except SafetensorError as error:
         raise ValueError(f"{path} is truncated, damaged or not an epo_nb file: {error}") from None
-    details = header["details"] if header["version"] == "1" else arrays.pop(_DETAILS).tobytes()
-    return arrays, json.loads(details)
+    if header["version"] == "1":
+        return arrays, json.loads(header["details"])
+    details = arrays.pop(_DETAILS)
+    return arrays, json.loads(details.tobytes())

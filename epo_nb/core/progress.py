@@ -6,14 +6,12 @@
 __all__ = ['progress_bar']
 
 # %% ../../nbs/core/progress.ipynb #23874c6f
-from typing import Any
-
 from tqdm import tqdm
 
-# %% ../../nbs/core/progress.ipynb #264b3df6
-def progress_bar(
-    total: int,  # units of work
-    description: str,  # what is being done
-) -> Any:
-    "A tqdm bar that shows itself only when the work is slow."
-    return tqdm(total=total, desc=description, delay=2, leave=False)
+# %% ../../nbs/core/progress.ipynb #3bd007d9
+_QUIET_SECONDS = 2  # work that ends sooner shows nothing
+
+
+def progress_bar(total: int, description: str) -> tqdm:
+    "A bar for `total` units of work, labelled `description`, that shows only if the work is slow."
+    return tqdm(total=total, desc=description, delay=_QUIET_SECONDS, leave=False)
