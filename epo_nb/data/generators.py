@@ -5,100 +5,212 @@
 # %% auto #0
 __all__ = ['shortest_path', 'knapsack', 'tsp', 'portfolio']
 
-# %% ../../nbs/data/generators.ipynb #4fbc11c2
+# %% ../../nbs/data/generators.ipynb #576d3f15
 import numpy as np
+from numpy.random import RandomState
 
 from ..core.arrays import Array, as_count, as_number
 
-# %% ../../nbs/data/generators.ipynb #e8150092
-def _start(seed: int, num_data: int, num_features: int, deg: int) -> np.random.RandomState:
-    for name, value in (("num_data", num_data), ("num_features", num_features), ("deg", deg)):
-        as_count(value, name)
-    return np.random.RandomState(seed)
+# %% ../../nbs/data/generators.ipynb #831118bb
+def _signal(x: Array, loadings: Array) -> Array:
+    "s, with one row for each row of `x`."
+    num_features = x.shape[1]
+    return np.asarray(x @ loadings.T / np.sqrt(num_features))
 
 
-def _signal(rng: np.random.RandomState, num_data: int, loadings: Array) -> tuple[Array, Array]:
-    x = rng.normal(0, 1, (num_data, loadings.shape[1]))
-    return x, x @ loadings.T / np.sqrt(loadings.shape[1])
+def _polynomial(s: Array, deg: int) -> Array:
+    "c, before the noise."
+    return np.asarray(((s + 3) ** deg + 1) / 3.5**deg)
+
+# %% ../../nbs/data/generators.ipynb #8f6f2720
+def _check_counts(num_data: int, num_features: int, deg: int) -> None:
+    as_count(num_data, "num_data")
+    as_count(num_features, "num_features")
+    as_count(deg, "deg")
 
 
-def _noise(rng: np.random.RandomState, width: float, shape: tuple[int, ...]) -> Array:
-    width = as_number(width, "noise_width", 0)
-    return rng.uniform(1 - width, 1 + width, shape)
+def _draw_loadings(rng: RandomState, num_cost: int, num_features: int) -> Array:
+    return rng.binomial(1, 0.5, (num_cost, num_features))
 
-# %% ../../nbs/data/generators.ipynb #5185b97e
-def _polynomial(
-    rng: np.random.RandomState, shape: tuple[int, int], num_features: int, deg: int, width: float
+
+def _draw_noise(rng: RandomState, noise_width: float, shape: tuple[int, ...]) -> Array:
+    h = as_number(noise_width, "noise_width", low=0)
+    return rng.uniform(1 - h, 1 + h, shape)
+
+
+def _draw_instances(
+    rng: RandomState, num_data: int, num_features: int, num_cost: int, deg: int, noise_width: float
 ) -> tuple[Array, Array]:
-    x, s = _signal(rng, shape[0], rng.binomial(1, 0.5, (shape[1], num_features)))
-    return x, ((s + 3) ** deg + 1) / 3.5**deg * _noise(rng, width, shape)
+    "Features and costs by the recipe."
+    loadings = _draw_loadings(rng, num_cost, num_features)
+    x = rng.normal(0, 1, (num_data, num_features))
+    s = _signal(x, loadings)
+    return x, _polynomial(s, deg) * _draw_noise(rng, noise_width, s.shape)
 
-
+# %% ../../nbs/data/generators.ipynb #93b50891
 def shortest_path(
-    num_data: int,  # instances
-    num_features: int,  # features of an instance
-    grid: tuple[int, int] = (5, 5),  # rows and columns of nodes
-    deg: int = 1,  # degree of the polynomial
-    noise_width: float = 0,  # half-width of the multiplicative noise
-    seed: int = 135,  # fixes the loadings, the features and the noise
+    num_data: int,
+    num_features: int,
+    grid: tuple[int, int] = (5, 5),
+    deg: int = 1,
+    noise_width: float = 0,
+    seed: int = 135,
 ) -> tuple[Array, Array]:
-    "Features and arc costs for `ShortestPath.grid`."
-    rng = _start(seed, num_data, num_features, deg)
+    """Draw features and arc costs for `ShortestPath.grid`.
+
+    Arguments:
+
+    - `num_data`: the number of instances.
+    - `num_features`: the number of features of an instance.
+    - `grid`: the numbers of rows and of columns of nodes.
+    - `deg`: the degree of the polynomial from features to costs.
+    - `noise_width`: each cost is multiplied by a random factor at most this far from 1.
+    - `seed`: fixes how costs depend on features, and also the features and the noise.
+
+    Returns the `(num_data, num_features)` features and the `(num_data, arcs)` costs.
+
+    Example:
+
+        >>> x, costs = shortest_path(100, 5, grid=(5, 5), deg=4, noise_width=0.5)
+        >>> x.shape, costs.shape
+        ((100, 5), (100, 40))
+    """
+    _check_counts(num_data, num_features, deg)
+    rng = RandomState(seed)
     rows, columns = (as_count(size, "grid") for size in grid)
-    arcs = (rows - 1) * columns + rows * (columns - 1)
-    x, costs = _polynomial(rng, (num_data, arcs), num_features, deg, noise_width)
+    num_arcs = (rows - 1) * columns + rows * (columns - 1)
+    x, costs = _draw_instances(rng, num_data, num_features, num_arcs, deg, noise_width)
     return x, costs.astype(np.float32)
 
-
+# %% ../../nbs/data/generators.ipynb #5dfce708
 def knapsack(
-    num_data: int,  # instances
-    num_features: int,  # features of an instance
-    num_items: int,  # items
-    dim: int = 1,  # dimensions of weight
-    deg: int = 1,  # degree of the polynomial
-    noise_width: float = 0,  # half-width of the multiplicative noise
-    seed: int = 135,  # fixes the weights, the loadings, the features and the noise
+    num_data: int,
+    num_features: int,
+    num_items: int,
+    dim: int = 1,
+    deg: int = 1,
+    noise_width: float = 0,
+    seed: int = 135,
 ) -> tuple[Array, Array, Array]:
-    "Weights, features and item values for `Knapsack`."
-    rng = _start(seed, num_data, num_features, deg)
-    weights = rng.randint(300, 800, (as_count(dim, "dim"), as_count(num_items, "num_items"))) / 100
-    x, values = _polynomial(rng, (num_data, num_items), num_features, deg, noise_width)
-    return weights, x, np.ceil(5 * values).astype(np.float32)
+    """Draw weights, features and item values for `Knapsack`.
 
-# %% ../../nbs/data/generators.ipynb #0c8fc0f4
-def tsp(
-    num_data: int,  # instances
-    num_features: int,  # features of an instance
-    num_nodes: int,  # cities
-    deg: int = 1,  # degree of the polynomial
-    noise_width: float = 0,  # half-width of the multiplicative noise
-    seed: int = 135,  # fixes the cities, the loadings, the features and the noise
-) -> tuple[Array, Array]:
-    "Features and costs of the edges (i, j), i < j, in row-major order."
-    rng, half = _start(seed, num_data, num_features, deg), as_count(num_nodes, "num_nodes", 3) // 2
-    cities = np.vstack([rng.uniform(-2, 2, (half, 2)), rng.normal(0, 1, (num_nodes - half, 2))])
+    Arguments:
+
+    - `num_data`: the number of instances.
+    - `num_features`: the number of features of an instance.
+    - `num_items`: the number of items.
+    - `dim`: the number of weights that an item has, one for each capacity.
+    - `deg`: the degree of the polynomial from features to values.
+    - `noise_width`: each value is multiplied by a random factor at most this far from 1.
+    - `seed`: fixes the weights, how values depend on features, the features and the noise.
+
+    Returns the `(dim, num_items)` weights, the `(num_data, num_features)` features and the
+    `(num_data, num_items)` values, which are whole numbers.
+
+    Example:
+
+        >>> weights, x, values = knapsack(100, 5, num_items=16, dim=2)
+        >>> weights.shape, x.shape, values.shape
+        ((2, 16), (100, 5), (100, 16))
+    """
+    _check_counts(num_data, num_features, deg)
+    rng = RandomState(seed)
+    weights_shape = as_count(dim, "dim"), as_count(num_items, "num_items")
+    hundredths = rng.randint(300, 800, weights_shape)
+    x, c = _draw_instances(rng, num_data, num_features, num_items, deg, noise_width)
+    return hundredths / 100, x, np.ceil(5 * c).astype(np.float32)
+
+# %% ../../nbs/data/generators.ipynb #540128e5
+def _draw_edge_lengths(rng: RandomState, num_nodes: int) -> Array:
+    "The distances between random cities, for the edges (i, j), i < j, in row-major order."
+    half = num_nodes // 2
+    in_square = rng.uniform(-2, 2, (half, 2))
+    around_centre = rng.normal(0, 1, (num_nodes - half, 2))
+    cities = np.vstack([in_square, around_centre])
     i, j = np.triu_indices(num_nodes, 1)
-    shape = len(i), num_features
-    x, s = _signal(rng, num_data, rng.binomial(1, 0.5, shape) * rng.uniform(-2, 2, shape))
-    delays = (s + 3) ** deg / 3 ** (deg - 1) * _noise(rng, noise_width, s.shape)
-    costs = np.linalg.norm(cities[i] - cities[j], axis=1) + delays
+    return np.asarray(np.linalg.norm(cities[i] - cities[j], axis=1))
+
+
+def tsp(
+    num_data: int,
+    num_features: int,
+    num_nodes: int,
+    deg: int = 1,
+    noise_width: float = 0,
+    seed: int = 135,
+) -> tuple[Array, Array]:
+    """Draw features and edge costs for `TSP`.
+
+    Arguments:
+
+    - `num_data`: the number of instances.
+    - `num_features`: the number of features of an instance.
+    - `num_nodes`: the number of cities, at least 3.
+    - `deg`: the degree of the polynomial from features to delays.
+    - `noise_width`: each delay is multiplied by a random factor at most this far from 1.
+    - `seed`: fixes the cities, how delays depend on features, the features and the noise.
+
+    Returns the `(num_data, num_features)` features and the `(num_data, edges)` costs, each a length
+    plus a delay. The edges are the pairs (i, j) with i < j, in row-major order.
+
+    Example:
+
+        >>> x, costs = tsp(100, 5, num_nodes=10)
+        >>> x.shape, costs.shape
+        ((100, 5), (100, 45))
+    """
+    _check_counts(num_data, num_features, deg)
+    rng = RandomState(seed)
+    lengths = _draw_edge_lengths(rng, as_count(num_nodes, "num_nodes", low=3))
+    loadings = _draw_loadings(rng, len(lengths), num_features)
+    strengths = rng.uniform(-2, 2, loadings.shape)
+    x = rng.normal(0, 1, (num_data, num_features))
+
+    s = _signal(x, loadings * strengths)
+    delays = (s + 3) ** deg / 3 ** (deg - 1) * _draw_noise(rng, noise_width, s.shape)
+    costs = lengths + delays
     return x, costs.round(4).astype(np.float32)
 
-# %% ../../nbs/data/generators.ipynb #06515447
+# %% ../../nbs/data/generators.ipynb #36a4cb6a
 def portfolio(
-    num_data: int,  # instances
-    num_features: int,  # features of an instance
-    num_assets: int,  # assets
-    deg: int = 1,  # degree of the polynomial
-    noise_level: float = 1,  # τ
-    seed: int = 135,  # fixes the loadings, the features and the noise
+    num_data: int,
+    num_features: int,
+    num_assets: int,
+    deg: int = 1,
+    noise_level: float = 1,
+    seed: int = 135,
 ) -> tuple[Array, Array, Array]:
-    "The covariance, features and returns of a set of assets."
-    rng, tau = _start(seed, num_data, num_features, deg), as_number(noise_level, "noise_level", 0)
-    shape = as_count(num_assets, "num_assets"), num_features
-    loadings, factors = rng.binomial(1, 0.5, shape), rng.uniform(-0.0025 * tau, 0.0025 * tau, shape)
-    x, s = _signal(rng, num_data, loadings)
-    common, own = np.hsplit(rng.normal(0, 1, (num_data, num_features + num_assets)), [num_features])
-    returns = (0.05 * s + 0.1 ** (1 / deg)) ** deg + common @ factors.T + 0.01 * tau * own
-    covariance = factors @ factors.T + (0.01 * tau) ** 2 * np.eye(num_assets)
+    """Draw the covariance, the features and the returns of a set of assets.
+
+    Arguments:
+
+    - `num_data`: the number of instances.
+    - `num_features`: the number of features of an instance.
+    - `num_assets`: the number of assets.
+    - `deg`: the degree of the polynomial from features to mean returns.
+    - `noise_level`: scales the noise that is added to the returns; 0 for none.
+    - `seed`: fixes the covariance, how returns depend on features, the features and the noise.
+
+    Returns the `(num_assets, num_assets)` covariance of the noise, the `(num_data, num_features)`
+    features and the `(num_data, num_assets)` returns.
+
+    Example:
+
+        >>> covariance, x, returns = portfolio(100, 5, num_assets=20)
+        >>> covariance.shape, x.shape, returns.shape
+        ((20, 20), (100, 5), (100, 20))
+    """
+    _check_counts(num_data, num_features, deg)
+    rng = RandomState(seed)
+    tau = as_number(noise_level, "noise_level", low=0)
+    loadings = _draw_loadings(rng, as_count(num_assets, "num_assets"), num_features)
+    exposures = rng.uniform(-0.0025 * tau, 0.0025 * tau, loadings.shape)
+    x = rng.normal(0, 1, (num_data, num_features))
+    # One draw for both, since PyEPO draws each instance's F and then its E.
+    noise = rng.normal(0, 1, (num_data, num_features + num_assets))
+    factors, own_noise = np.hsplit(noise, [num_features])
+
+    means = (0.05 * _signal(x, loadings) + 0.1 ** (1 / deg)) ** deg
+    returns = means + factors @ exposures.T + 0.01 * tau * own_noise
+    covariance = exposures @ exposures.T + (0.01 * tau) ** 2 * np.eye(num_assets)
     return covariance, x, returns.astype(np.float32)

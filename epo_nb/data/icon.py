@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_icon_knapsack', 'read_icon_prices', 'read_icon_scheduling']
 
-# %% ../../nbs/data/icon.ipynb #34238c42
+# %% ../../nbs/data/icon.ipynb #bca00a79
 import numpy as np
 import pandas as pd
 
@@ -13,48 +13,137 @@ from ..core.arrays import Array, as_array, as_finite
 from ..core.files import PathLike
 from ..core.tables import select
 
-# %% ../../nbs/data/icon.ipynb #710b1fea
-def read_icon_knapsack(
-    path: PathLike,  # the file Data.npz
-) -> tuple[Array, Array, Array]:
-    "Weights `(items,)`, features `(days, items, 8)` and values `(days, items)`."
-    with np.load(path) as file:
-        names = ("X_1gtrain", "X_1gtest", "y_train", "y_test", "weights")
-        if missing := [name for name in names if name not in file]:
-            raise ValueError(f"{path} lacks the arrays {missing}; expected ICON's Data.npz")
-        x_train, x_test, y_train, y_test, weights = (as_finite(file[n], n) for n in names)
-    x, values, weights = np.vstack([x_train, x_test]), np.append(y_train, y_test), weights.ravel()
-    if len(x) != len(values) or len(x) % len(weights):
-        raise ValueError(f"{path} has {len(x)} rows; expected whole days of {len(weights)} items")
-    days = values.reshape(-1, len(weights))
-    return weights, x[:, 1:].reshape(*days.shape, -1), days
+# %% ../../nbs/data/icon.ipynb #360feddb
+_KNAPSACK_ARRAYS = ("X_1gtrain", "X_1gtest", "y_train", "y_test", "weights")
 
-# %% ../../nbs/data/icon.ipynb #1e274c30
-def read_icon_prices(
-    path: PathLike,  # the file prices2013.dat, which may be gzipped
-) -> tuple[Array, Array]:
-    "Features `(days, 48, 8)` and prices `(days, 48)`."
-    names = ["HolidayFlag", "DayOfWeek", "WeekOfYear", "Month", "ForecastWindProduction"]
-    names += ["SystemLoadEA", "SMPEA", "CO2Intensity", "SMPEP2"]
-    table = select(pd.read_csv(path, sep=r"\s+"), names, str(path))
-    if not len(table) or len(table) % 48:
-        raise ValueError(f"{path} has {len(table)} rows; expected whole days of 48")
-    table = table.assign(CO2Intensity=table.CO2Intensity.replace(0, np.nan).interpolate())
-    days = as_array(table, str(path)).reshape(-1, 48, len(names))
-    days = days[np.isfinite(days).all(axis=(1, 2))]
+
+def read_icon_knapsack(path: PathLike) -> tuple[Array, Array, Array]:
+    """Read ICON's knapsack benchmark, in which a day is an instance and a half hour is an item.
+
+    Arguments:
+
+    - `path`: the file `Data.npz`, from the GitHub repository `PredOpt/predopt-benchmarks`.
+
+    Returns the `(items,)` weights, the `(days, items, 8)` features and the `(days, items)` values.
+    The training days come first, and then the test days.
+
+    Example:
+
+        >>> day = np.ones((2, 9))  # two items, each with the day's number and 8 features
+        >>> np.savez("Data.npz", X_1gtrain=day, X_1gtest=day, y_train=[1, 2], y_test=[3, 4],
+        ...          weights=[3, 5])
+        >>> weights, x, values = read_icon_knapsack("Data.npz")
+        >>> x.shape, values.tolist()
+        ((2, 2, 8), [[1.0, 2.0], [3.0, 4.0]])
+    """
+    with np.load(path) as file:
+        missing = [name for name in _KNAPSACK_ARRAYS if name not in file]
+        if missing:
+            raise ValueError(f"{path} lacks the arrays {missing}; expected ICON's Data.npz")
+        arrays = {name: as_finite(file[name], name) for name in _KNAPSACK_ARRAYS}
+
+    rows = np.vstack([arrays["X_1gtrain"], arrays["X_1gtest"]])
+    values = np.append(arrays["y_train"], arrays["y_test"])
+    weights = arrays["weights"].ravel()
+    num_items = len(weights)
+    if len(rows) != len(values) or len(rows) % num_items != 0:
+        raise ValueError(f"{path} has {len(rows)} rows; expected whole days of {num_items} items")
+
+    num_days = len(rows) // num_items
+    features = rows[:, 1:]  # without the day's number
+    return weights, features.reshape(num_days, num_items, -1), values.reshape(num_days, num_items)
+
+# %% ../../nbs/data/icon.ipynb #379f634d
+_HALF_HOURS = 48  # in a day
+_PRICE = "SMPEP2"
+_FEATURES = [
+    "HolidayFlag",
+    "DayOfWeek",
+    "WeekOfYear",
+    "Month",
+    "ForecastWindProduction",
+    "SystemLoadEA",
+    "SMPEA",
+    "CO2Intensity",
+]
+
+
+def read_icon_prices(path: PathLike) -> tuple[Array, Array]:
+    """Read ICON's electricity prices, one for each half hour.
+
+    Missing CO₂ readings are interpolated, and days that lack anything else are dropped.
+
+    Arguments:
+
+    - `path`: the file `prices2013.dat`, from the GitHub repository
+      `JayMan91/aaai_predit_then_optimize`. It may be gzipped.
+
+    Returns the `(days, 48, 8)` features and the `(days, 48)` prices.
+
+    Example:
+
+        >>> header = ("HolidayFlag DayOfWeek WeekOfYear Month ForecastWindProduction "
+        ...           "SystemLoadEA SMPEA CO2Intensity SMPEP2")
+        >>> np.savetxt("prices.dat", np.ones((96, 9)), header=header, comments="")
+        >>> x, prices = read_icon_prices("prices.dat")
+        >>> x.shape, prices.shape
+        ((2, 48, 8), (2, 48))
+    """
+    columns = [*_FEATURES, _PRICE]
+    table = select(pd.read_csv(path, sep=r"\s+"), columns, str(path))
+    if len(table) == 0 or len(table) % _HALF_HOURS != 0:
+        raise ValueError(f"{path} has {len(table)} rows; expected whole days of {_HALF_HOURS}")
+
+    readings = table["CO2Intensity"].replace(0, np.nan)
+    table = table.assign(CO2Intensity=readings.interpolate())
+    days = as_array(table, str(path)).reshape(-1, _HALF_HOURS, len(columns))
+    is_complete = np.isfinite(days).all(axis=(1, 2))
+    days = days[is_complete]
     return days[..., :-1], days[..., -1]
 
-# %% ../../nbs/data/icon.ipynb #a5fa08f6
-def read_icon_scheduling(
-    path: PathLike,  # a file such as load1/day01.txt
-) -> tuple[pd.DataFrame, Array]:
-    "The tasks and the machines' capacities, as `energy_scheduling` takes them."
-    lines = as_array(pd.read_csv(path, sep=r"\s+", header=None, names=range(5)), str(path))
-    if len(lines) < 3 or lines[:2, 0].tolist() != [30, 1]:
+# %% ../../nbs/data/icon.ipynb #849de97d
+_SLOT_MINUTES = 30
+_NUM_RESOURCES = 1
+_HEADER_LINES = 3  # those two numbers, and the number of machines
+_LONGEST_LINE = 5  # numbers; shorter lines are padded with NaN
+_TASK_COLUMNS = ["duration", "earliest", "latest", "power", "usage"]
+
+
+def read_icon_scheduling(path: PathLike) -> tuple[pd.DataFrame, Array]:
+    r"""Read one of ICON's scheduling instances.
+
+    Arguments:
+
+    - `path`: a file such as `load1/day01.txt`, from the GitHub repository
+      `PredOpt/predopt-benchmarks`.
+
+    Returns a table of the tasks and an array of the machines' capacities, as `energy_scheduling`
+    takes them.
+
+    Example:
+
+        >>> with open("day01.txt", "w") as file:
+        ...     print("30", "1", "1", "0 190 0 0", "50", sep="\n", file=file)  # one machine
+        ...     print("1", "0 4 1 9 7.5", "20", sep="\n", file=file)  # one task
+        >>> tasks, capacities = read_icon_scheduling("day01.txt")
+        >>> tasks
+           duration  earliest  latest  power  usage
+        0       4.0       1.0     9.0    7.5   20.0
+    """
+    padded = pd.read_csv(path, sep=r"\s+", header=None, names=range(_LONGEST_LINE))
+    lines = as_array(padded, str(path))
+    header = lines[:_HEADER_LINES, 0].tolist()
+    if len(header) < _HEADER_LINES or header[:2] != [_SLOT_MINUTES, _NUM_RESOURCES]:
         raise ValueError(f"{path} is not an ICON instance with 30-minute slots and one resource")
-    machines, rest = np.split(lines[3:], [2 * int(lines[2, 0])])
-    if not len(rest) or len(rest) != 1 + 2 * rest[0, 0]:
+
+    num_machines = int(header[2])
+    machine_lines, rest = np.split(lines[_HEADER_LINES:], [2 * num_machines])
+    task_lines = rest[1:]  # after the number of tasks
+    if len(rest) == 0 or len(task_lines) != 2 * rest[0, 0]:
         raise ValueError(f"{path} does not hold the machines and tasks that it announces")
-    columns = as_finite(np.column_stack([rest[1::2, 1:], rest[2::2, 0]]), str(path))
-    tasks = pd.DataFrame(columns, columns=["duration", "earliest", "latest", "power", "usage"])
-    return tasks, machines[1::2, 0]
+
+    capacities = machine_lines[1::2, 0]
+    times_and_power = task_lines[0::2, 1:]  # without the task's number
+    usage = task_lines[1::2, 0]
+    tasks = as_finite(np.column_stack([times_and_power, usage]), str(path))
+    return pd.DataFrame(tasks, columns=_TASK_COLUMNS), capacities

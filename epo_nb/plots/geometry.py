@@ -5,44 +5,95 @@
 # %% auto #0
 __all__ = ['plot_polytope', 'plot_route']
 
-# %% ../../nbs/plots/geometry.ipynb #a613b3e5
-from typing import Any
-
+# %% ../../nbs/plots/geometry.ipynb #9bf757a9
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.axes import Axes
 from scipy.spatial import ConvexHull
 
-from ..core.arrays import as_finite, as_rows
-from .style import COLORS
+from ..core.arrays import Array, ArrayLike, as_finite, as_rows
+from .style import BLUE, GREY
 
-# %% ../../nbs/plots/geometry.ipynb #d5b641c4
-def plot_polytope(
-    solutions: Any,  # (n, 2) points, such as a pool's members
-    axes: Any = None,  # where to draw; new axes by default
-    color: str = COLORS[0],  # of the points and their hull
-    label: str | None = None,  # for a legend
-) -> Any:
-    "Two-dimensional solutions and their convex hull."
-    points, axes = as_rows(solutions, (2,), "solutions"), axes or plt.subplots(figsize=(4, 4))[1]
-    # Joggling lets the hull of points on one line be drawn too.
-    corners = ConvexHull(points, qhull_options="QJ").vertices if len(points) > 3 else slice(None)
-    axes.fill(*points[corners].T, color=color, alpha=0.2)
-    axes.scatter(*points.T, color=color, label=label, zorder=2)
-    axes.set(xlabel="$w_1$", ylabel="$w_2$", aspect="equal")
+# %% ../../nbs/plots/geometry.ipynb #24dc58f8
+def _new_axes() -> Axes:
+    _, axes = plt.subplots(figsize=(4, 4))
     return axes
 
 
+def _corners(points: Array) -> Array:
+    "The corners of the convex hull of `points`, in their order around it."
+    if len(points) <= 3:  # any order goes around a triangle
+        return points
+    # "QJ" moves the points by a tiny amount, so that points on one line have a hull too.
+    hull = ConvexHull(points, qhull_options="QJ")
+    return np.asarray(points[hull.vertices])
+
+
+def plot_polytope(
+    solutions: ArrayLike, axes: Axes | None = None, color: str = BLUE, label: str | None = None
+) -> Axes:
+    """Draw two-dimensional solutions and their convex hull.
+
+    Arguments:
+
+    - `solutions`: points of shape `(n, 2)`, such as a pool's members.
+    - `axes`: where to draw. By default, a new figure is made.
+    - `color`: the colour of the points and of their hull.
+    - `label`: what a legend calls the points.
+
+    Returns the matplotlib axes.
+
+    Example:
+
+        >>> axes = plot_polytope([[0, 0], [3, 0], [4, 2], [0, 3]], color="grey", label="feasible")
+        >>> axes = plot_polytope([[0, 0], [4, 2], [0, 3]], axes, label="pool")
+        >>> axes.figure.savefig("pool.png")
+    """
+    points = as_rows(solutions, (2,), "solutions")
+    axes = axes or _new_axes()
+    corners = _corners(points)
+    axes.fill(corners[:, 0], corners[:, 1], color=color, alpha=0.2)
+    axes.scatter(points[:, 0], points[:, 1], color=color, label=label, zorder=2)
+    axes.set(xlabel="$w_1$", ylabel="$w_2$", aspect="equal")
+    return axes
+
+# %% ../../nbs/plots/geometry.ipynb #7ece2470
 def plot_route(
-    edges: Any,  # (d, 2) node numbers: a `ShortestPath`'s `arcs`, or a `TSP`'s `edges`
-    positions: Any,  # (nodes, 2) where each node lies
-    solution: Any,  # (d,) marks the edges that are used
-    axes: Any = None,  # where to draw; new axes by default
-    color: str = COLORS[0],  # of the route
-) -> Any:
-    "A path or a tour over its nodes."
-    places, axes = as_rows(positions, (2,), "positions"), axes or plt.subplots(figsize=(4, 4))[1]
-    used = np.asarray(edges)[as_finite(solution, "solution")[: len(edges)] > 0.5]
-    axes.scatter(*places.T, color=COLORS[-1], s=12)
-    axes.plot(*places[used].T, color=color, linewidth=3, solid_capstyle="round")
+    edges: ArrayLike,
+    positions: ArrayLike,
+    solution: ArrayLike,
+    axes: Axes | None = None,
+    color: str = BLUE,
+) -> Axes:
+    """Draw a path or a tour over its nodes.
+
+    Arguments:
+
+    - `edges`: the `(d, 2)` numbers of the nodes that each edge joins, such as the `arcs` of a
+      `ShortestPath` or the `edges` of a `TSP`.
+    - `positions`: where each node lies, of shape `(nodes, 2)`.
+    - `solution`: one solution, with 1 for each edge that it uses and 0 for the others.
+    - `axes`: where to draw. By default, a new figure is made.
+    - `color`: the colour of the route.
+
+    Returns the matplotlib axes.
+
+    Example:
+
+        >>> solver = TSP(4)
+        >>> tour, length = solver.solve([1, 2, 1, 1, 2, 1])
+        >>> axes = plot_route(solver.edges, [[0, 0], [1, 0], [1, 1], [0, 1]], tour)
+        >>> len(axes.lines)
+        4
+    """
+    places = as_rows(positions, (2,), "positions")
+    axes = axes or _new_axes()
+    ends = np.asarray(edges)
+    marks = as_finite(solution, "solution")[: len(ends)]  # without a known cost at the end
+    used = ends[marks > 0.5]
+    east, north = places[used].T  # each has a column for each edge, which becomes one line
+
+    axes.scatter(places[:, 0], places[:, 1], color=GREY, s=12)
+    axes.plot(east, north, color=color, linewidth=3, solid_capstyle="round")
     axes.set(xlabel="east", ylabel="north", aspect="equal")
     return axes
