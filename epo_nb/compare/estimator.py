@@ -5,23 +5,25 @@
 # %% auto #0
 __all__ = ['CompareSVM']
 
-# %% ../../nbs/compare/estimator.ipynb #8fb5f327
+# %% ../../nbs/compare/estimator.ipynb #29d4ec90
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .kernels import as_kernel
+from .kernels import Kernel, as_kernel
 from .pairs import Pairs, split_sides
 from .soft import softCompareQP
-from ..core.arrays import Array, as_array
+from ..core.arrays import Array, ArrayLike, as_array
 from ..core.estimators import for_fitting, for_predicting
 from ..core.tables import is_table
 
-# %% ../../nbs/compare/estimator.ipynb #ab5a846f
-def _halves(X: Any) -> tuple[Any, Any]:
+# %% ../../nbs/compare/estimator.ipynb #80726874
+def _halves(X: ArrayLike) -> tuple[ArrayLike, ArrayLike]:
+    "The first and the second items of the pairs in `X`."
     if is_table(X):
         return split_sides(X, "X")
     array = as_array(X, "X")
@@ -33,54 +35,113 @@ def _halves(X: Any) -> tuple[Any, Any]:
         )
     return array[:, 0], array[:, 1]
 
+# %% ../../nbs/compare/estimator.ipynb #4302173b
+_KERNEL_PARAMETERS = ("sigma", "degree", "scale", "offset", "order")
+
+
+def _with_parameters(kernel: Kernel, parameters: dict[str, float]) -> Kernel:
+    "A copy of `kernel` with these values in place of its own."
+    unknown = sorted(parameters.keys() - vars(kernel).keys())
+    if unknown:
+        raise ValueError(f"{kernel!r} has no parameter {unknown[0]}")
+    return replace(kernel, **parameters)
+
 
 class CompareSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    "A classifier of pairs into −1, 0 and 1. After `fit`, `model_` is the `CompareFit`."
+    """A scikit-learn classifier of pairs into −1, 0 and 1.
+
+    After `fit`, the attribute `model_` is the `CompareFit`.
+
+    Arguments:
+
+    - `kernel`: a kernel, its name, or a function, as for `softCompareQP`.
+    - `C`: the price of a margin error.
+    - `tol`: the solver's tolerance, as in `softCompareQP`.
+    - `sigma`: the inverse width of `rbfdot`, `laplacedot`, `anovadot` or `besseldot`, in that
+      kernel's own sense.
+    - `degree`: the power in `polydot`, `anovadot` or `besseldot`.
+    - `scale`: the factor of the dot product in `polydot` or `tanhdot`.
+    - `offset`: what `polydot` or `tanhdot` adds to the dot product.
+    - `order`: the order of `besseldot`.
+
+    Each of the last five replaces the kernel's own value, unless it is None.
+
+    Example:
+
+        >>> svm = CompareSVM("vanilladot", C=100).fit([[0, 3], [0, 1]], [1, 0])
+        >>> svm.predict([[0, 1], [0, 5], [9, 0]])
+        array([ 0,  1, -1])
+        >>> svm.rank([3, 5]).round(2)
+        array([1., 2.])
+    """
 
     def __init__(
         self,
-        kernel: Any = "rbfdot",  # a kernel, its name, or a function
-        C: float = 1.0,  # the price of a margin error
-        tol: float = 1e-3,  # as in `softCompareQP`
-        sigma: float | None = None,  # this and the rest replace the kernel's own parameters
-        degree: int | None = None,  # of polydot, anovadot and besseldot
-        scale: float | None = None,  # of polydot and tanhdot
-        offset: float | None = None,  # of polydot and tanhdot
-        order: float | None = None,  # of besseldot
+        kernel: Kernel | type[Kernel] | str | Callable[[Array, Array], ArrayLike] = "rbfdot",
+        C: float = 1.0,
+        tol: float = 1e-3,
+        sigma: float | None = None,
+        degree: int | None = None,
+        scale: float | None = None,
+        offset: float | None = None,
+        order: float | None = None,
     ) -> None:
-        self.kernel, self.C, self.tol, self.sigma = kernel, C, tol, sigma
-        self.degree, self.scale, self.offset, self.order = degree, scale, offset, order
+        self.kernel = kernel
+        self.C = C
+        self.tol = tol
+        self.sigma = sigma
+        self.degree = degree
+        self.scale = scale
+        self.offset = offset
+        self.order = order
 
-    def fit(
-        self,
-        X: Any,  # the pairs
-        y: Any,  # their labels
-        sample_weight: Any = None,  # how much each counts
-    ) -> Self:
-        "Fit the comparison machine."
-        pairs, kernel = Pairs(*_halves(for_fitting(self, X, y)), y, sample_weight), self.kernel
-        names = ("sigma", "degree", "scale", "offset", "order")
-        if given := {name: value for name in names if (value := getattr(self, name)) is not None}:
-            kernel = as_kernel(kernel, pairs.Xi.shape[1])
-            if unknown := sorted(given.keys() - vars(kernel).keys()):
-                raise ValueError(f"{kernel!r} has no parameter {unknown[0]}")
-            kernel = replace(kernel, **given)
+    def _kernel_overrides(self) -> dict[str, float]:
+        "The kernel's parameters that are set on the estimator."
+        values = {name: getattr(self, name) for name in _KERNEL_PARAMETERS}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the comparison model.
+
+        Arguments:
+
+        - `X`: one row for each pair. It is an array of shape `(n, 2 * features)` or
+          `(n, 2, features)`, or a table with the columns `Xi.<feature>` and `Xip.<feature>`.
+        - `y`: the labels: 1 if the second item is better, −1 if the first is, and 0 for a tie.
+        - `sample_weight`: how much each pair counts; 1 by default.
+
+        Returns the estimator itself.
+        """
+        first, second = _halves(for_fitting(self, X, y))
+        pairs = Pairs(first, second, y, sample_weight)
+        kernel = self.kernel
+        overrides = self._kernel_overrides()
+        if overrides:
+            kernel = _with_parameters(as_kernel(kernel, pairs.Xi.shape[1]), overrides)
         self.model_ = softCompareQP(pairs, kernel, self.C, self.tol)
-        self.classes_ = np.arange(-1, 2)
+        self.classes_ = np.array([-1, 0, 1])
         return self
 
-    def predict(
-        self,
-        X: Any,  # pairs, in the form given to `fit`
-    ) -> Array:
-        "The label of each pair."
-        halves = _halves(for_predicting(self, X, "model_"))
-        return self.model_.predict(*halves)
+    def predict(self, X: ArrayLike) -> Array:
+        """Say which item of each pair is better.
 
-    def rank(
-        self,
-        items: Any,  # (m, features) single items
-    ) -> Array:
-        "The rank of each item; higher is better."
+        Arguments:
+
+        - `X`: one row for each pair, as for `fit`.
+
+        Returns the label of each pair.
+        """
+        first, second = _halves(for_predicting(self, X, "model_"))
+        return self.model_.predict(first, second)
+
+    def rank(self, items: ArrayLike) -> Array:
+        """Rank single items.
+
+        Arguments:
+
+        - `items`: an `(m, features)` array, or a table whose column names have no prefix.
+
+        Returns one rank for each item; higher is better.
+        """
         check_is_fitted(self, "model_")
         return self.model_.rank(items)

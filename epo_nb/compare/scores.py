@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['Errors', 'FpFnInv', 'roc_curve', 'auc']
 
-# %% ../../nbs/compare/scores.ipynb #6b326cd8
-from typing import Any, NamedTuple
+# %% ../../nbs/compare/scores.ipynb #be2a92ee
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .pairs import as_column, as_labels
+from ..core.arrays import Array, ArrayLike
 from ..core.tables import require_same_order
 
-# %% ../../nbs/compare/scores.ipynb #24d7c037
+# %% ../../nbs/compare/scores.ipynb #ce9295a2
 class Errors(NamedTuple):
-    "Counts of pairs."
+    "The numbers of pairs with each kind of error, and with each kind of true label."
 
     false_positive: int
     false_negative: int
@@ -24,49 +25,113 @@ class Errors(NamedTuple):
     error: int  # the sum of the three
     equality: int  # true ties
     inequality: int  # true non-ties
-    count: int  # type: ignore[assignment]
+    count: int  # type: ignore[assignment]  # all pairs; the name hides `tuple.count`
 
     @property
     def error_rate(self) -> float:
+        "The share of the pairs that are labelled wrongly."
         return self.error / self.count
 
 
-def FpFnInv(
-    true: Any,  # (n,) true labels
-    predicted: Any,  # (n,) predicted labels
-) -> Errors:
-    "Count false positives, false negatives and inversions."
+def _count(mask: Array) -> int:
+    return int(np.count_nonzero(mask))
+
+
+def FpFnInv(true: ArrayLike, predicted: ArrayLike) -> Errors:
+    """Count the false positives, false negatives and inversions among predicted labels.
+
+    Arguments:
+
+    - `true`: the true label of each pair: −1, 0 or 1.
+    - `predicted`: the predicted label of each pair.
+
+    Returns a named tuple of counts: `false_positive` (ties called different), `false_negative`
+    (non-ties called tied), `inversion` (non-ties called the wrong way), their sum `error`,
+    `equality` (true ties), `inequality` (true non-ties) and `count`. It also has an `error_rate`.
+
+    Example:
+
+        >>> errors = FpFnInv(true=[0, 1, -1, 1], predicted=[0, 1, 1, 1])
+        >>> errors.inversion, errors.error_rate
+        (1, 0.25)
+    """
     require_same_order(true=true, predicted=predicted)
     y = as_labels(true, "true")
     guess = as_labels(predicted, "predicted", len(y))
     if not len(y):
         raise ValueError("true is empty; expected at least one label")
-    tied, wrong = y == 0, y != guess
-    kinds = wrong & tied, wrong & (guess == 0), y * guess < 0, wrong, tied, ~tied, y == y
-    return Errors(*(int(kind.sum()) for kind in kinds))
+    tied = y == 0
+    wrong = y != guess
+    return Errors(
+        false_positive=_count(wrong & tied),
+        false_negative=_count(wrong & (guess == 0)),
+        inversion=_count(y * guess < 0),
+        error=_count(wrong),
+        equality=_count(tied),
+        inequality=_count(~tied),
+        count=len(y),
+    )
 
-# %% ../../nbs/compare/scores.ipynb #c861b846
-def roc_curve(
-    true: Any,  # (n,) true labels
-    difference: Any,  # (n,) differences of ranks, as from `fit.rank_difference`
-) -> pd.DataFrame:
-    "A table of `threshold`, `FPR` and `TPR`, from the largest threshold down to 0."
+# %% ../../nbs/compare/scores.ipynb #55809537
+def _share_above(values: Array, thresholds: Array) -> Array:
+    "For each threshold, the share of `values` that exceed it."
+    at_most = np.searchsorted(np.sort(values), thresholds, side="right")
+    return 1 - at_most / len(values)
+
+
+def roc_curve(true: ArrayLike, difference: ArrayLike) -> pd.DataFrame:
+    """Trace the ROC curve of a ranking, by sweeping the threshold between ties and non-ties.
+
+    Arguments:
+
+    - `true`: the true label of each pair. There must be both ties and non-ties.
+    - `difference`: each pair's difference of ranks, as from `CompareFit.rank_difference`.
+
+    Returns a table with one row for each `threshold`, from the largest down to 0. `FPR` is the
+    share of ties called different, and `TPR` is the share of non-ties called with the right sign.
+
+    Example:
+
+        >>> roc_curve(true=[0, 1, -1], difference=[0.5, 2, 1])
+           threshold  FPR  TPR
+        0        2.0  0.0  0.0
+        1        1.0  0.0  0.5
+        2        0.5  0.0  0.5
+        3        0.0  1.0  0.5
+    """
     require_same_order(true=true, difference=difference)
     y = as_labels(true, "true")
-    gain = as_column(difference, "difference", len(y))
-    if y.all() or not y.any():
+    delta = as_column(difference, "difference", len(y))
+    tied = y == 0
+    if tied.all() or not tied.any():
         raise ValueError("true needs both ties and non-ties for a ROC curve")
-    thresholds = np.unique(np.append(abs(gain), 0))[::-1]
-    curve = {"threshold": thresholds}
-    for name, sizes in (("FPR", abs(gain[y == 0])), ("TPR", (y * gain)[y != 0])):
-        curve[name] = 1 - np.searchsorted(np.sort(sizes), thresholds, side="right") / len(sizes)
-    return pd.DataFrame(curve)
+    thresholds = np.unique(np.append(abs(delta), 0))[::-1]
+    return pd.DataFrame(
+        {
+            "threshold": thresholds,
+            "FPR": _share_above(abs(delta[tied]), thresholds),
+            "TPR": _share_above((y * delta)[~tied], thresholds),
+        }
+    )
 
 
-def auc(
-    true: Any,  # (n,) true labels
-    difference: Any,  # (n,) differences of ranks
-) -> float:
-    "The area under the ROC curve, continued level to a false positive rate of 1."
+def auc(true: ArrayLike, difference: ArrayLike) -> float:
+    """Measure the area under the ROC curve of a ranking.
+
+    Arguments:
+
+    - `true`: the true label of each pair. There must be both ties and non-ties.
+    - `difference`: each pair's difference of ranks, as from `CompareFit.rank_difference`.
+
+    Returns the area, with the curve continued level to a false positive rate of 1. A perfect
+    ranking has an area of 1, and a random one has 0.25.
+
+    Example:
+
+        >>> auc(true=[0, 1, -1], difference=[0.5, 2, 1])
+        0.5
+    """
     curve = roc_curve(true, difference)
-    return float(np.trapezoid([*curve.TPR, curve.TPR.iloc[-1]], [*curve.FPR, 1]))
+    false_positive_rates = [*curve.FPR, 1]
+    true_positive_rates = [*curve.TPR, curve.TPR.iloc[-1]]
+    return float(np.trapezoid(true_positive_rates, false_positive_rates))
