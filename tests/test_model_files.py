@@ -8,6 +8,7 @@ import pyomo.environ as pyomo
 import pytest
 
 from epo_nb.solvers import LinearProgram
+from epo_nb.solvers.programs.model_files import read_model
 
 # Each file below states: maximise 4 a + 11 b + 5, for whole a, b >= 0 with 2 <= 3 a + 5 b <= 13.
 PULP_MPS = """*SENSE:Maximize
@@ -146,3 +147,17 @@ def test_classic_programs_match_gurobi(shared, name):
     assert z == pytest.approx(model.ObjVal, rel=1e-7)
     unused = (w[: len(costs)] == 0) & (np.array(model.getAttr("LB")) == 0)
     assert solver.solve(np.where(unused, 1e12, costs))[1] == pytest.approx(z, rel=1e-8)
+
+
+def test_the_constructor_takes_a_whole_model(tmp_path):
+    path = tmp_path / "mix.lp"
+    path.write_text("Maximize\n gain: 3 a + 2 b + 7\nSubject To\n room: a + b <= 4\nEnd\n")
+    model = read_model(path)
+    solver = LinearProgram(model, sense="max", predicted="a")
+    assert solver.fingerprint == LinearProgram.from_file(path, "a").fingerprint
+    assert solver.solve([1])[1] == 15
+    with pytest.raises(ValueError, match="the model's own"):
+        LinearProgram(model)
+    for addition in ({"b_ub": [1]}, {"bounds": (0, 1)}, {"integrality": 1}):
+        with pytest.raises(ValueError, match="whole model"):
+            LinearProgram(model, sense="max", **addition)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ModelFile', 'read_model']
 
-# %% ../../../nbs/solvers/programs/model_files.ipynb #10aba9aa
+# %% ../../../nbs/solvers/programs/model_files.ipynb #5e1e9802
 import gzip
 import re
 import tempfile
@@ -20,30 +20,34 @@ from ...core.arrays import Array, brief
 from ...core.files import PathLike
 from ..engines.highs import LEAST_COEFFICIENT
 from ..engines.polyhedron import Polyhedron
+from ..form import Sense
 
-# %% ../../../nbs/solvers/programs/model_files.ipynb #c621823f
-_HIDDEN = {"[": "⟦", "]": "⟧", "+": "＋", "-": "－", ":": "：", "*": "＊", "/": "／"}
-_HIDE = str.maketrans(_HIDDEN)
-_SHOW = str.maketrans({hidden: shown for shown, hidden in _HIDDEN.items()})
-_INDEX_OF_A_NAME = re.compile(r"(?<=[\w\])])\[[^\s\[\]^]*\]")
-_ODD_SPACE = re.compile(r"[^\S \t\n]")
-_INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
+# %% ../../../nbs/solvers/programs/model_files.ipynb #2af747d6
+_LOOK_ALIKES = {"[": "⟦", "]": "⟧", "+": "＋", "-": "－", ":": "：", "*": "＊", "/": "／"}
+_DISGUISE = str.maketrans(_LOOK_ALIKES)
+_RESTORE = str.maketrans({look_alike: sign for sign, look_alike in _LOOK_ALIKES.items()})
+_INDEX_OF_A_NAME = re.compile(
+    r"(?<=[\w\])])"  # directly after a name or another index
+    r"\[[^\s\[\]^]*\]"  # a pair of brackets with no space, bracket or power inside
+)
 _BY_LINE = re.MULTILINE | re.IGNORECASE
 
 
 def _respelled_lp(text: str) -> str:
-    text = _INDEX_OF_A_NAME.sub(lambda index: index[0].translate(_HIDE), text)
+    text = _INDEX_OF_A_NAME.sub(lambda index: index[0].translate(_DISGUISE), text)
     return re.sub(r"^Lazy Constraints\b.*", "", text, flags=_BY_LINE)
 
-
-def _respelled_mps(text: str, path: PathLike) -> str:
-    text = re.sub(
-        r"^OBJSENSE[ \t]+(MAX|MIN)(IMI[SZ]E)?\b", r"OBJSENSE\n    \1", text, flags=_BY_LINE
-    )
-    text = re.sub(r"^LAZYCONS *$", "", text, flags=_BY_LINE)
+# %% ../../../nbs/solvers/programs/model_files.ipynb #f9656ddb
+def _with_plain_sense(text: str) -> str:
+    on_one_line = r"^OBJSENSE[ \t]+(MAX|MIN)(IMI[SZ]E)?\b"
+    text = re.sub(on_one_line, r"OBJSENSE\n    \1", text, flags=_BY_LINE)
     states_its_sense = re.search(r"^OBJSENSE", text, _BY_LINE)
     if not states_its_sense and re.search(r"^\*SENSE: *Max", text, _BY_LINE):
         text = re.sub(r"^ROWS *$", "OBJSENSE\n    MAX\nROWS", text, count=1, flags=_BY_LINE)
+    return text
+
+
+def _refuse_other_objective(text: str, path: PathLike) -> None:
     named = re.search(r"^OBJNAME\s+(\S+)", text, _BY_LINE)
     first = re.search(r"^[ \t]+N[ \t]+(\S+)", text, _BY_LINE)
     if named and first and named[1] != first[1]:
@@ -51,11 +55,21 @@ def _respelled_mps(text: str, path: PathLike) -> str:
             f"{path} names {brief(named[1])} as its objective, and HiGHS takes the first N row, "
             f"{brief(first[1])}; put the objective's row first"
         )
+
+
+def _respelled_mps(text: str, path: PathLike) -> str:
+    text = _with_plain_sense(text)
+    text = re.sub(r"^LAZYCONS *$", "", text, flags=_BY_LINE)
+    _refuse_other_objective(text, path)
     return text
 
+# %% ../../../nbs/solvers/programs/model_files.ipynb #63673aaa
+_ODD_SPACE = re.compile(r"[^\S \t\n]")  # any white space but a blank, a tab or a line break
+_INVISIBLE = re.compile("[\u200b\u2060\ufeff]")  # characters of zero width
 
-def _respelled(path: PathLike) -> tuple[str, str]:
-    "The text of the file as HiGHS should see it, and the suffix of its format."
+
+def _read_text(path: PathLike) -> tuple[str, str]:
+    "The text of the file, and the suffix of its format."
     name = Path(path).name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     opener = gzip.open if name.endswith(".gz") else open
@@ -63,10 +77,10 @@ def _respelled(path: PathLike) -> tuple[str, str]:
         text = file.read()
     if suffix not in (".lp", ".mps") or "\0" in text:
         raise ValueError(f"{path} could not be read; expected an .mps or .lp file, in UTF-8")
-    text = _INVISIBLE.sub("", _ODD_SPACE.sub(" ", text))
-    return _respelled_lp(text) if suffix == ".lp" else _respelled_mps(text, path), suffix
+    text = _ODD_SPACE.sub(" ", text)
+    return _INVISIBLE.sub("", text), suffix
 
-# %% ../../../nbs/solvers/programs/model_files.ipynb #fcd044a0
+# %% ../../../nbs/solvers/programs/model_files.ipynb #bb04dce9
 _COMPLAINTS = int(highspy.HighsLogType.kWarning), int(highspy.HighsLogType.kError)
 _HARMLESS = re.compile(
     r"the coefficients are summed"
@@ -75,17 +89,20 @@ _HARMLESS = re.compile(
     r"|switching to fixed format"
     r"|Linear constraints .* have the same name"
 )
-_MOST_REASONS = 3
+_MOST_REASONS = 3  # how many of HiGHS's complaints an error quotes
 
 
 def _parsed(text: str, suffix: str, path: PathLike) -> highspy.Highs:
-    highs, reasons = highspy.Highs(), []
+    "HiGHS, holding the whole model in `text`. Errors speak of `path`."
+    reasons = []
 
     def listen(event: highspy.HighsCallbackEvent) -> None:
         if int(event.data_out.log_type) in _COMPLAINTS and not _HARMLESS.search(event.message):
             reasons.append(re.sub(r"^(WARNING|ERROR): *", "", event.message).strip())
 
+    highs = highspy.Highs()
     highs.setOptionValue("log_to_console", False)
+    # Very small and very large numbers are to be kept as they are.
     highs.setOptionValue("small_matrix_value", LEAST_COEFFICIENT)
     highs.setOptionValue("large_matrix_value", np.inf)
     highs.setOptionValue("infinite_cost", np.inf)
@@ -94,24 +111,15 @@ def _parsed(text: str, suffix: str, path: PathLike) -> highspy.Highs:
         copy = Path(folder, f"model{suffix}")
         copy.write_text(text, encoding="utf-8")
         status = highs.readModel(str(copy))
+
     if reasons or status == highspy.HighsStatus.kError or not highs.getNumCol():
         said = "\n".join(reasons[:_MOST_REASONS]).replace(str(copy), Path(path).name)
-        raise ValueError(
-            f"{path} could not be read in full: {said.translate(_SHOW) or 'it holds no model'}"
-        )
+        reason = said.translate(_RESTORE) or "it holds no model"
+        raise ValueError(f"{path} could not be read in full: {reason}")
     return highs
 
-# %% ../../../nbs/solvers/programs/model_files.ipynb #ea8881bc
-class ModelFile(NamedTuple):
-    "What a file states."
-
-    region: Polyhedron
-    costs: Array  # one for each variable, and then the objective's constant
-    names: list[str]
-    helpers: set[str]  # the variables that the writing library added
-    sense: str
-
-
+# %% ../../../nbs/solvers/programs/model_files.ipynb #2ac49ebd
+_NAMES_OF_CONSTANTS = frozenset({"ONE_VAR_CONSTANT", "Constant", "__dummy"})
 # Without symbolic labels Pyomo's constant is named like any variable, but its bounds come first.
 _PYOMOS_CONSTANT = re.compile(
     r"\\\* Source Pyomo.*?^bounds\s+1 <= (\S+) <= 1$", re.DOTALL | re.MULTILINE
@@ -119,40 +127,71 @@ _PYOMOS_CONSTANT = re.compile(
 
 
 def _helpers(text: str, region: Polyhedron, names: list[str], row_names: list[str]) -> set[str]:
+    constants = set(_NAMES_OF_CONSTANTS)
+    pyomos_constant = _PYOMOS_CONSTANT.match(text)
+    if pyomos_constant:
+        constants.add(pyomos_constant[1])
     fixed = {name for name, low, high in zip(names, region.lower, region.upper) if low == high}
     range_slacks = {f"Rg{row}" for row in row_names} & set(names)
-    constants = {"ONE_VAR_CONSTANT", "Constant", "__dummy"}
-    if unnamed := _PYOMOS_CONSTANT.match(text):
-        constants.add(unnamed[1])
     return (fixed & constants) | range_slacks
 
 
-def _refuse_undeclared(text: str, names: list[str], path: PathLike) -> None:
-    "HiGHS makes a new variable of a misspelt name among an MPS file's bounds, and puts it last."
+def _refuse_undeclared(text: str, last_name: str, path: PathLike) -> None:
     bounds = re.search(r"^BOUNDS", text, _BY_LINE)
-    if bounds and not re.search(
-        rf"^\s*{re.escape(names[-1])}\s", text[: bounds.start()], re.MULTILINE
-    ):
-        raise ValueError(f"{path} has a bound on {brief(names[-1])}, which is not in COLUMNS")
+    if not bounds:
+        return
+    before_bounds = text[: bounds.start()]
+    if not re.search(rf"^\s*{re.escape(last_name)}\s", before_bounds, re.MULTILINE):
+        raise ValueError(f"{path} has a bound on {brief(last_name)}, which is not in COLUMNS")
+
+# %% ../../../nbs/solvers/programs/model_files.ipynb #2a40a3e1
+class ModelFile(NamedTuple):
+    "What a file states."
+
+    region: Polyhedron
+    costs: Array  # one for each variable, and then the objective's constant
+    names: list[str]  # one for each variable
+    helpers: set[str]  # the variables that the writing library added
+    sense: Sense
+
+
+_CONTINUOUS = int(highspy.HighsVarType.kContinuous)
+_INTEGER = int(highspy.HighsVarType.kInteger)
+
+
+def _region(lp: highspy.HighsLp, kinds: list[int]) -> Polyhedron:
+    entries = lp.a_matrix_.value_, lp.a_matrix_.index_, lp.a_matrix_.start_
+    return Polyhedron(
+        matrix=sparse.csc_array(entries, shape=(lp.num_row_, lp.num_col_)),
+        row_lower=np.array(lp.row_lower_),
+        row_upper=np.array(lp.row_upper_),
+        lower=np.array(lp.col_lower_),
+        upper=np.array(lp.col_upper_),
+        integer=np.array(kinds) == _INTEGER,
+    )
 
 
 def read_model(path: PathLike) -> ModelFile:
     "The linear or mixed-integer program in an MPS or LP file."
-    text, suffix = _respelled(path)
+    text, suffix = _read_text(path)
+    text = _respelled_lp(text) if suffix == ".lp" else _respelled_mps(text, path)
     highs = _parsed(text, suffix, path)
-    lp = highs.getLp()
-    kinds = [int(kind) for kind in lp.integrality_] or [0] * lp.num_col_
-    if highs.getHessianNumNz() or max(kinds) > 1:
-        raise ValueError(f"{path} has quadratic costs or semi-continuous variables; not supported")
 
-    entries = lp.a_matrix_.value_, lp.a_matrix_.index_, lp.a_matrix_.start_
-    A = sparse.csc_array(entries, shape=(lp.num_row_, lp.num_col_))
-    sides = np.array(lp.row_lower_), np.array(lp.row_upper_)
-    bounds = np.array(lp.col_lower_), np.array(lp.col_upper_)
-    region = Polyhedron(A, *sides, *bounds, np.array(kinds, bool))
-    names = [name.translate(_SHOW) for name in lp.col_names_]
+    lp = highs.getLp()
+    # HiGHS lists no kinds if all variables are continuous.
+    kinds = [int(kind) for kind in lp.integrality_] or [_CONTINUOUS] * lp.num_col_
+    if highs.getHessianNumNz() or not set(kinds) <= {_CONTINUOUS, _INTEGER}:
+        raise ValueError(f"{path} has quadratic costs or semi-continuous variables; not supported")
+    region = _region(lp, kinds)
+
+    names = [name.translate(_RESTORE) for name in lp.col_names_]
+    row_names = [name.translate(_RESTORE) for name in lp.row_names_]
     if suffix == ".mps":
-        _refuse_undeclared(text, names, path)
-    helpers = _helpers(text, region, names, [name.translate(_SHOW) for name in lp.row_names_])
-    sense = "max" if lp.sense_ == highspy.ObjSense.kMaximize else "min"
-    return ModelFile(region, np.append(lp.col_cost_, lp.offset_), names, helpers, sense)
+        _refuse_undeclared(text, names[-1], path)
+    return ModelFile(
+        region,
+        costs=np.append(lp.col_cost_, lp.offset_),
+        names=names,
+        helpers=_helpers(text, region, names, row_names),
+        sense="max" if lp.sense_ == highspy.ObjSense.kMaximize else "min",
+    )
