@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CACHE_BYTES', 'MAX_KERNEL_PAIRS', 'Gram', 'distinct_items', 'pair_gram']
 
-# %% ../../nbs/compare/gram.ipynb #98b66f2b
+# %% ../../nbs/compare/gram.ipynb #691c8b5d
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -18,15 +18,20 @@ from ..core.arrays import Array
 from ..core.compiled import vectorized
 from ..core.workers import Pace
 
-# %% ../../nbs/compare/gram.ipynb #6033f442
-CACHE_BYTES = 2**30
+# %% ../../nbs/compare/gram.ipynb #b1fa9942
+CACHE_BYTES = 2**30  # the most memory for kernel values
+_FLOAT_BYTES = 8
+_MAX_VALUE = 1e150  # the product of two such values is still finite
+_TILE_ROWS = 64  # items or pairs whose kernel rows are computed together
 
 
 class Gram(ABC):
     "The kernel matrix of n pairs."
 
     def __init__(self, kernel: Kernel, size: int) -> None:
-        self.kernel, self.size, self.max_block = kernel, size, size
+        self.kernel = kernel
+        self.size = size
+        self.max_block = size  # the most distinct pairs that `block` takes
 
     @abstractmethod
     def block(self, pairs: Array) -> Array:
@@ -38,87 +43,154 @@ class Gram(ABC):
 
     @abstractmethod
     def diagonal(self) -> Array:
-        "Each pair's squared length."
+        "Each pair's kernel with itself."
+
+    @cached_property
+    def features(self) -> Array | None:
+        "Z, of shape (n, rank), such that Z Zᵀ is this matrix; None if there is no thin one."
+        return _pivoted_cholesky(self)
 
     def _similarities(self, X: Array, Z: Array) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):  # reported by `_finite`
             return self.kernel(X, Z)
 
     def _finite(self, values: Array) -> Array:
-        if not abs(values).max(initial=0) < 1e150:
+        if not abs(values).max(initial=0) < _MAX_VALUE:
             raise ValueError(f"{self.kernel!r} overflows or gives NaN on these pairs")
         return values
 
-    @cached_property
-    def features(self) -> Array | None:
-        "Z, of shape (n, rank), or None."
-        left = self.diagonal()
-        floor, limit = 1e-14 * left.max(), min(self.size, int(math.sqrt(4e9 / self.size)))
-        columns = np.empty((limit, self.size))
-        for rank in range(limit + 1):
-            pivot = left.argmax(axis=0, keepdims=True)
-            if left[pivot] <= floor or left.min() < -1e4 * floor or rank == limit:
-                break
-            row = self.times(pivot, np.ones(1)) - columns[:rank, pivot[0]] @ columns[:rank]
-            columns[rank] = row / np.sqrt(left[pivot])
-            left -= columns[rank] ** 2
-            left[pivot] = 0
-        return columns[:rank].T.copy() if abs(left).max() <= 1e4 * floor else None
-
-# %% ../../nbs/compare/gram.ipynb #970e5b24
-@vectorized
-def _item_block(K: Array, first: Array, second: Array) -> Array:
-    block = np.empty((len(first), len(first)))
-    for i in range(len(first)):
-        a, b = K[first[i]], K[second[i]]
-        for j in range(len(first)):
-            block[i, j] = (b[second[j]] - b[first[j]]) - (a[second[j]] - a[first[j]])
-    return block
-
 
 @vectorized
-def _combine(matrix: Array, rows: Array, coefficients: Array) -> Array:
+def _weighted_row_sum(matrix: Array, rows: Array, coefficients: Array) -> Array:
+    "`coefficients @ matrix[rows]`, without a copy of the rows."
     total = np.zeros(matrix.shape[1])
     for k in range(len(rows)):
-        row, coefficient = matrix[rows[k]], coefficients[k]
+        row = matrix[rows[k]]
+        coefficient = coefficients[k]
         for j in range(len(total)):
             total[j] += coefficient * row[j]
     return total
 
+# %% ../../nbs/compare/gram.ipynb #dd52fdfe
+_ROUND_OFF = 1e-14  # a remainder below this share of the largest diagonal entry is explained
+_ACCUMULATED = 1e4  # how many times that round-off may have built up over all the steps
+_MAX_WORK = 4e9  # the most multiplications, which are about pairs × rank²
+
+
+def _pivoted_cholesky(gram: Gram) -> Array | None:
+    unexplained = gram.diagonal()
+    negligible = _ROUND_OFF * unexplained.max()
+    allowed_error = _ACCUMULATED * negligible
+    max_rank = min(gram.size, int(math.sqrt(_MAX_WORK / gram.size)))
+
+    features = np.empty((max_rank, gram.size))  # one in each row
+    rank = 0
+    while rank < max_rank:
+        pivot = unexplained.argmax()
+        is_indefinite = unexplained.min() < -allowed_error
+        if unexplained[pivot] <= negligible or is_indefinite:
+            break
+        row = gram.times(np.array([pivot]), np.ones(1))
+        explained = features[:rank, pivot] @ features[:rank]
+        features[rank] = (row - explained) / np.sqrt(unexplained[pivot])
+        unexplained -= features[rank] ** 2
+        unexplained[pivot] = 0
+        rank += 1
+    return features[:rank].T.copy() if abs(unexplained).max() <= allowed_error else None
+
+# %% ../../nbs/compare/gram.ipynb #2a50358f
+@vectorized
+def _item_block(K: Array, first: Array, second: Array) -> Array:
+    "The pair kernel, from the items' kernel `K` and the item numbers of each pair."
+    block = np.empty((len(first), len(first)))
+    for i in range(len(first)):
+        from_first = K[first[i]]
+        from_second = K[second[i]]
+        for j in range(len(first)):
+            gain_of_second = from_second[second[j]] - from_second[first[j]]
+            gain_of_first = from_first[second[j]] - from_first[first[j]]
+            block[i, j] = gain_of_second - gain_of_first
+    return block
+
 
 class _ItemGram(Gram):
+    "Holds the kernel of the distinct `items`. `first` and `second` are row numbers in them."
+
     def __init__(self, kernel: Kernel, items: Array, first: Array, second: Array) -> None:
         super().__init__(kernel, len(first))
-        self.first, self.second, self.K = first, second, np.empty((len(items), len(items)))
-        for i in range(0, len(items), 64):
-            self.K[i : i + 64] = self._finite(self._similarities(items[i : i + 64], items))
+        self.first = first
+        self.second = second
+        self.K = np.empty((len(items), len(items)))
+        for start in range(0, len(items), _TILE_ROWS):
+            rows = slice(start, start + _TILE_ROWS)
+            self.K[rows] = self._finite(self._similarities(items[rows], items))
 
     def block(self, pairs: Array) -> Array:
         return _item_block(self.K, self.first[pairs], self.second[pairs])
 
     def times(self, pairs: Array, coefficients: Array) -> Array:
-        a, b = (np.bincount(s[pairs], coefficients, len(self.K)) for s in (self.first, self.second))
-        used = np.flatnonzero(b - a)
-        h = _combine(self.K, used, (b - a)[used])
+        as_first = np.bincount(self.first[pairs], weights=coefficients, minlength=len(self.K))
+        as_second = np.bincount(self.second[pairs], weights=coefficients, minlength=len(self.K))
+        item_coefficients = as_second - as_first
+        used = np.flatnonzero(item_coefficients)
+        h = _weighted_row_sum(self.K, used, item_coefficients[used])
         return np.asarray(h[self.second] - h[self.first])
 
     def diagonal(self) -> Array:
-        a, b = self.first, self.second
-        return np.asarray(self.K[a, a] + self.K[b, b] - 2 * self.K[a, b])
+        first, second = self.first, self.second
+        return np.asarray(self.K[first, first] + self.K[second, second] - 2 * self.K[first, second])
 
-# %% ../../nbs/compare/gram.ipynb #d241d778
+# %% ../../nbs/compare/gram.ipynb #4a9b73f5
+_NO_SLOT = -1
+
+
+class _Slots:
+    "Which pair's row is in which slot of a cache."
+
+    def __init__(self, num_slots: int, num_pairs: int) -> None:
+        nobody = num_pairs  # one more pair, which owns the empty slots
+        self.of_pair = np.full(num_pairs + 1, _NO_SLOT)
+        self._owner = np.full(num_slots, nobody)
+        self._last_used = np.zeros(num_slots, int)
+        self._clock = 0
+
+    def reserve(self, pairs: Array) -> Array:
+        "Give each of `pairs` a slot. Return those that had none, whose rows are yet to be written."
+        self._clock += 1
+        held = self.of_pair[pairs]
+        self._last_used[held[held != _NO_SLOT]] = self._clock
+
+        missing = np.unique(pairs[held == _NO_SLOT])
+        if len(missing) > 0:
+            oldest = np.argsort(self._last_used, kind="stable")[: len(missing)]
+            self.of_pair[self._owner[oldest]] = _NO_SLOT
+            self.of_pair[missing] = oldest
+            self._owner[oldest] = missing
+            self._last_used[oldest] = self._clock
+        return missing
+
+# %% ../../nbs/compare/gram.ipynb #2e8ef130
+_TILE_COLUMNS = 256  # pairs; a tile then takes 512 kB, which fits the processor's cache
+
+
 @vectorized
 def _store_differences(tile: Array, cache: Array, slots: Array, start: int) -> None:
-    rows, columns = len(slots), tile.shape[1] // 2
+    "Combine the quarters of `tile`, and write them to the cache's `slots` from column `start`."
+    rows = len(slots)
+    columns = tile.shape[1] // 2
     for i in range(rows):
-        a, b, target = tile[i], tile[rows + i], cache[slots[i], start : start + columns]
-        a_second, b_second = a[columns:], b[columns:]
+        first_first = tile[i]
+        second_first = tile[rows + i]
+        first_second = first_first[columns:]
+        second_second = second_first[columns:]
+        target = cache[slots[i], start : start + columns]
         for j in range(columns):
-            target[j] = (b_second[j] - b[j]) - (a_second[j] - a[j])
+            target[j] = (second_second[j] - second_first[j]) - (first_second[j] - first_first[j])
 
 
 @vectorized
 def _gather(cache: Array, slots: Array, pairs: Array) -> Array:
+    "`cache[slots][:, pairs]`, without a copy of the whole rows."
     block = np.empty((len(slots), len(pairs)))
     for i in range(len(slots)):
         row = cache[slots[i]]
@@ -128,73 +200,87 @@ def _gather(cache: Array, slots: Array, pairs: Array) -> Array:
 
 
 class _CachedGram(Gram):
+    "Computes rows when they are asked for. `first` and `second` hold the items themselves."
+
     def __init__(self, kernel: Kernel, first: Array, second: Array) -> None:
-        n = len(first)
-        super().__init__(kernel, n)
-        self.first, self.second, self.max_block = first, second, min(n, CACHE_BYTES // (8 * n))
-        self.tiles = [
-            np.vstack([first[j : j + 256], second[j : j + 256]]) for j in range(0, n, 256)
-        ]
-        self.cache, self.pace = np.empty((self.max_block, n)), Pace()
-        self.slot, self.owner = np.full(n + 1, -1), np.full(self.max_block, n)
-        self.last_used, self.clock = np.zeros(self.max_block, int), 0
-
-    def _slots(self, pairs: Array) -> Array:
-        self.clock += 1
-        held = self.slot[pairs]
-        self.last_used[held[held >= 0]] = self.clock
-        missing = np.unique(pairs[held < 0])
-        if len(missing):
-            free = np.argsort(self.last_used, kind="stable")[: len(missing)]
-            self.slot[self.owner[free]] = -1
-            self.slot[missing], self.owner[free], self.last_used[free] = free, missing, self.clock
-
-            def fill(place: tuple[int, int]) -> None:
-                (i, k), some = place, missing[place[0] : place[0] + 64]
-                items = np.concatenate([self.first[some], self.second[some]])
-                tile = self._similarities(items, self.tiles[k])
-                _store_differences(tile, self.cache, free[i : i + 64], 256 * k)
-
-            places = product(range(0, len(missing), 64), range(len(self.tiles)))
-            for_tiles(self.kernel, fill, list(places), self.pace)
-        return self.slot[pairs]
+        super().__init__(kernel, len(first))
+        self.first = first
+        self.second = second
+        self.max_block = min(self.size, CACHE_BYTES // (_FLOAT_BYTES * self.size))
+        self.cache = np.empty((self.max_block, self.size))
+        self.slots = _Slots(self.max_block, self.size)
+        self.pace = Pace()
+        self.column_items = {  # by the first column of their tiles
+            start: self._items_of(slice(start, start + _TILE_COLUMNS))
+            for start in range(0, self.size, _TILE_COLUMNS)
+        }
 
     def block(self, pairs: Array) -> Array:
-        return self._finite(_gather(self.cache, self._slots(pairs), pairs))
+        return self._finite(_gather(self.cache, self._load(pairs), pairs))
 
     def times(self, pairs: Array, coefficients: Array) -> Array:
-        total, step = np.zeros(self.size), self.max_block
-        for i in range(0, len(pairs), step):
-            slots = self._slots(pairs[i : i + step])
-            total += _combine(self.cache, slots, coefficients[i : i + step])
+        total = np.zeros(self.size)
+        for start in range(0, len(pairs), self.max_block):
+            part = slice(start, start + self.max_block)
+            total += _weighted_row_sum(self.cache, self._load(pairs[part]), coefficients[part])
         return self._finite(total)
 
     def diagonal(self) -> Array:
         parts = []
-        for tile in self.tiles:
-            K, half = self._similarities(tile, tile), len(tile) // 2
+        for items in self.column_items.values():
+            K = self._similarities(items, items)
+            half = len(items) // 2
             parts.append(K.diagonal()[:half] + K.diagonal()[half:] - 2 * K.diagonal(half))
         return self._finite(np.concatenate(parts))
 
-# %% ../../nbs/compare/gram.ipynb #1fbfe595
-MAX_KERNEL_PAIRS = 500_000
+    def _items_of(self, pairs: Array | slice) -> Array:
+        return np.concatenate([self.first[pairs], self.second[pairs]])
+
+    def _load(self, pairs: Array) -> Array:
+        "Bring the rows of `pairs` into the cache, and return their slots."
+        missing = self.slots.reserve(pairs)
+        if len(missing) > 0:
+            self._compute_rows(missing)
+        return np.asarray(self.slots.of_pair[pairs])
+
+    def _compute_rows(self, pairs: Array) -> None:
+        slots = self.slots.of_pair[pairs]
+
+        def fill(corner: tuple[int, int]) -> None:
+            row, column = corner
+            rows = slice(row, row + _TILE_ROWS)
+            tile = self._similarities(self._items_of(pairs[rows]), self.column_items[column])
+            _store_differences(tile, self.cache, slots[rows], column)
+
+        corners = list(product(range(0, len(pairs), _TILE_ROWS), self.column_items))
+        for_tiles(self.kernel, fill, corners, self.pace)
+
+# %% ../../nbs/compare/gram.ipynb #b705ac7f
+MAX_KERNEL_PAIRS = 500_000  # the cache then holds only 268 rows
+_MAX_ITEMS_PER_PAIR = 1.2  # pairs that share no items have 2
 
 
 def distinct_items(items: Array) -> tuple[Array, Array]:
     "The distinct rows, and which of them each row is."
-    keys = np.ascontiguousarray(items + 0.0).view(f"V{8 * items.shape[1]}").ravel()
+    # Rows are compared as bytes. Adding 0 turns −0 into 0, whose bytes differ.
+    row_as_bytes = f"V{_FLOAT_BYTES * items.shape[1]}"
+    keys = np.ascontiguousarray(items + 0.0).view(row_as_bytes).ravel()
     _, rows, which = np.unique(keys, return_index=True, return_inverse=True)
     return items[rows], which
 
 
 def pair_gram(kernel: Kernel, first: Array, second: Array) -> Gram:
     "The pair kernel of these pairs, held in whichever way is cheaper."
-    n, (items, which) = len(first), distinct_items(np.vstack([first, second]))
-    if len(items) <= 1.2 * n and 8 * len(items) ** 2 <= CACHE_BYTES:
-        return _ItemGram(kernel, items, which[:n], which[n:])
-    if n > MAX_KERNEL_PAIRS:
+    num_pairs = len(first)
+    items, which = distinct_items(np.vstack([first, second]))
+    items_are_few = len(items) <= _MAX_ITEMS_PER_PAIR * num_pairs
+    their_kernel_fits = _FLOAT_BYTES * len(items) ** 2 <= CACHE_BYTES
+    if items_are_few and their_kernel_fits:
+        return _ItemGram(kernel, items, which[:num_pairs], which[num_pairs:])
+    if num_pairs > MAX_KERNEL_PAIRS:
         raise ValueError(
-            f"{n:,} pairs of {len(items):,} items is past the limit of {MAX_KERNEL_PAIRS:,} pairs "
-            "for a nonlinear kernel; take a sample, or use kernel='vanilladot'"
+            f"{num_pairs:,} pairs of {len(items):,} items is past the limit of "
+            f"{MAX_KERNEL_PAIRS:,} pairs for a nonlinear kernel; take a sample, or use "
+            "kernel='vanilladot'"
         )
     return _CachedGram(kernel, first, second)

@@ -5,21 +5,54 @@
 # %% auto #0
 __all__ = ['LinearFit', 'hardCompareLP', 'hardCompareQP']
 
-# %% ../../nbs/compare/hard.ipynb #ddd59dff
+# %% ../../nbs/compare/hard.ipynb #2e8ecd26
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import linprog
 
 from .fitted import Ranker
 from .kernels import vanilladot
 from .machine import Machine
+from .pairs import Pairs
 from .scaling import Scaling, SvmData
 from .soft import fit_machine, training_data, warn_of_trouble
-from ..core.arrays import Array
+from ..core.arrays import Array, ArrayLike
 
-# %% ../../nbs/compare/hard.ipynb #652af4e2
+# %% ../../nbs/compare/hard.ipynb #42091db9
+_MAX_MARGIN = 1.0
+_NEGLIGIBLE = 1e-9  # a violation or a margin this small is round-off
+
+# Each pass adds several times as many rows as bind at a vertex, so that few passes are needed.
+_ROWS_PER_PASS = 200
+_MORE_ROWS_PER_FEATURE = 4
+
+
+def _widest_margin(data: SvmData) -> tuple[Array, float]:
+    "The best w, for the scaled features, and its margin."
+    # The unknowns are x = (w, μ), and the constraints are A x ≤ −y.
+    signed_rows = (data.second - data.first)[data.pair] * (data.direction * data.yi)[:, None]
+    num_rows, num_features = signed_rows.shape
+    A = np.column_stack([-signed_rows, np.ones(num_rows)])
+    objective = np.append(np.zeros(num_features), -1)
+    bounds = [(None, None)] * num_features + [(None, _MAX_MARGIN)]
+    rows_per_pass = _ROWS_PER_PASS + _MORE_ROWS_PER_FEATURE * num_features
+
+    is_used = np.zeros(num_rows, bool)
+    x = np.append(np.zeros(num_features), _MAX_MARGIN)  # the optimum while no row is used
+    violations = A @ x + data.yi
+    while violations.max() > _NEGLIGIBLE:
+        is_used[np.argsort(-violations)[:rows_per_pass]] = True
+        result = linprog(objective, A[is_used], -data.yi[is_used], bounds=bounds)
+        if not result.success:
+            raise RuntimeError(f"the margin could not be found: {result.message}")
+        x = result.x
+        violations = np.where(is_used, 0, A @ x + data.yi)
+    return x[:-1], float(x[-1]) + 0.0  # adding 0 turns −0 into 0
+
+# %% ../../nbs/compare/hard.ipynb #439090b2
 @dataclass(frozen=True, eq=False)
 class LinearFit(Ranker):
     "What `hardCompareLP` and `hardCompareQP` return."
@@ -28,47 +61,66 @@ class LinearFit(Ranker):
     margin: float  # positive if the pairs are separated
     scaling: Scaling = field(repr=False)
 
-    def rank(
-        self,
-        X: Any,  # (m, features) items in original units: an array or a table
-    ) -> Array:
-        "The rank of each item, 0 at the training mean; higher is better."
+    def rank(self, X: ArrayLike) -> Array:
+        """Rank items. Higher is better, and the mean of the training items has the rank 0.
+
+        Arguments:
+
+        - `X`: items in original units, as an array or a table with one row for each.
+
+        Returns one rank for each item.
+        """
         return np.asarray((self.scaling.read(X, "X") - self.scaling.center) @ self.weight)
 
-# %% ../../nbs/compare/hard.ipynb #75f0fcc1
-def _widest(data: SvmData) -> tuple[Array, float]:
-    rows = (data.second - data.first)[data.pair] * (data.direction * data.yi)[:, None]
-    A, features = np.column_stack([-rows, np.ones(len(rows))]), rows.shape[1]
-    objective, bounds = np.append(np.zeros(features), -1), [(None, None)] * features + [(None, 1)]
-    used, x = np.zeros(len(A), bool), -objective
-    while (excess := np.where(used, 0, A @ x + data.yi)).max() > 1e-9:
-        used[np.argsort(-excess)[: 200 + 4 * features]] = True
-        result = linprog(objective, A[used], -data.yi[used], bounds=bounds)
-        if not result.success:
-            raise RuntimeError(f"the margin could not be found: {result.message}")
-        x = result.x
-    return x[:-1], float(x[-1]) + 0.0
 
+def hardCompareLP(pairs: Pairs | Mapping[str, ArrayLike] | pd.DataFrame) -> LinearFit:
+    """Find the linear ranking with the widest margin.
 
-def hardCompareLP(
-    pairs: Any,  # `Pairs`, or a mapping with Xi, Xip and yi
-) -> LinearFit:
-    "The linear ranking with the widest margin. A margin above 0 means the pairs are separable."
+    Arguments:
+
+    - `pairs`: `Pairs`, a mapping with the keys Xi, Xip and yi, or a table for `Pairs.from_table`.
+
+    Returns a fit with `weight`, `margin`, `rank` and `predict`. The pairs are separable if the
+    margin is above 0.
+
+    Example:
+
+        >>> fit = hardCompareLP(Pairs(Xi=[10, 40, 25], Xip=[25, 20, 30], yi=[1, -1, 0]))
+        >>> fit.weight.round(3).tolist(), round(fit.margin, 3)
+        ([0.1], 0.5)
+    """
     data = training_data(pairs)
-    weight = np.zeros(len(data.scale))
-    weight[data.scaling.kept], margin = _widest(data)
+    scaled_weight, margin = _widest_margin(data)
+    weight = np.zeros(len(data.scale))  # a constant feature keeps the weight 0
+    weight[data.scaling.kept] = scaled_weight
     return LinearFit(weight / data.scale, margin, data.scaling)
 
-# %% ../../nbs/compare/hard.ipynb #d560e9a4
-def hardCompareQP(
-    pairs: Any,  # `Pairs`, or a mapping with Xi, Xip and yi
-) -> LinearFit:
-    "The linear comparison SVM without slack. The pairs must be separable."
+# %% ../../nbs/compare/hard.ipynb #78141c32
+_HARD_TOL = 1e-7  # tight, because the margin is reported as exact
+
+
+def hardCompareQP(pairs: Pairs | Mapping[str, ArrayLike] | pd.DataFrame) -> LinearFit:
+    """Fit the linear comparison SVM that allows no margin errors.
+
+    Arguments:
+
+    - `pairs`: `Pairs`, a mapping with the keys Xi, Xip and yi, or a table for `Pairs.from_table`.
+
+    Returns a fit with `weight`, `margin`, `rank` and `predict`. Raises `ValueError` if no linear
+    ranking gets every pair right.
+
+    Example:
+
+        >>> fit = hardCompareQP(Pairs(Xi=[10, 40, 25], Xip=[25, 20, 30], yi=[1, -1, 0]))
+        >>> fit.rank([15, 45]).round(3).tolist(), round(fit.margin, 3)
+        ([-1.0, 2.0], 0.5)
+    """
     data = training_data(pairs)
-    if (widest := _widest(data)[1]) <= 1e-9:
+    _, widest = _widest_margin(data)
+    if widest <= _NEGLIGIBLE:
         raise ValueError(
             f"the pairs are not linearly separable (the widest margin is {widest:.3g}); "
             "use softCompareQP"
         )
-    fit = warn_of_trouble(fit_machine(Machine(data, vanilladot()), np.inf, 1e-7))
-    return LinearFit(fit.weight, min(1.0, -1 / fit.intercept), data.scaling)
+    fit = warn_of_trouble(fit_machine(Machine(data, vanilladot()), C=np.inf, tol=_HARD_TOL))
+    return LinearFit(fit.weight, min(_MAX_MARGIN, -1 / fit.intercept), data.scaling)

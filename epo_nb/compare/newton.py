@@ -5,89 +5,170 @@
 # %% auto #0
 __all__ = ['newton']
 
-# %% ../../nbs/compare/newton.ipynb #df4f2479
+# %% ../../nbs/compare/newton.ipynb #5c98517a
+from typing import NamedTuple
+
 import numpy as np
 
-from .dual import Dual
+from .dual import Dual, Iterate
 from ..core.arrays import Array
 from ..core.compiled import vectorized
 
-# %% ../../nbs/compare/newton.ipynb #2e80e22f
+# %% ../../nbs/compare/newton.ipynb #376ee06d
 def _direction(A: Array, sigma: float, pull: Array, excess: float) -> tuple[Array, float]:
-    "The Newton step in (u, b), for the negative gradient (pull, excess)."
-    if not len(A):
+    "The Newton step in u and in b, where `A` holds the free rows."
+    num_free, num_features = A.shape
+    if num_free == 0:  # b has no curvature, so it moves as if one row were free
         return pull, excess / sigma
-    # Eliminating b centres the rows.
-    mean = A.mean(axis=0)
-    A, pull = A - mean, pull - excess * mean
-    system = A.T @ A if len(A) > A.shape[1] else A @ A.T
-    system[np.diag_indices(len(system))] += 1 / sigma
-    # Not SciPy's Cholesky: it has a BLAS of its own, whose threads would fight NumPy's.
-    if len(A) > A.shape[1]:
-        step = np.linalg.solve(system, pull / sigma)
-    else:
-        step = pull - np.linalg.solve(system, A @ pull) @ A
-    return step, excess / (sigma * len(A)) - mean @ step
 
-# %% ../../nbs/compare/newton.ipynb #6d3e9fa1
+    mean = A.mean(axis=0)
+    centred = A - mean
+    centred_pull = pull - excess * mean
+    if num_free > num_features:
+        du = _solve_with_ridge(centred.T @ centred, 1 / sigma, centred_pull / sigma)
+    else:  # the same step, by the Woodbury identity
+        by_row = _solve_with_ridge(centred @ centred.T, 1 / sigma, centred @ centred_pull)
+        du = centred_pull - by_row @ centred
+    db = excess / (sigma * num_free) - mean @ du
+    return du, db
+
+
+def _solve_with_ridge(system: Array, ridge: float, right_side: Array) -> Array:
+    "Add `ridge` to the diagonal of `system`, in place, and solve."
+    system[np.diag_indices(len(system))] += ridge
+    # Not SciPy's Cholesky: it has a BLAS of its own, whose threads would fight NumPy's.
+    return np.linalg.solve(system, right_side)
+
+# %% ../../nbs/compare/newton.ipynb #bb8beb9f
+_MAX_TRIALS = 60
+_LENGTH_TOLERANCE = 1e-4  # stop when the next trial would change the length by less than this share
+_BRACKET_GROWTH = 4  # how far to look ahead while the bracket has no upper end
+
+
 @vectorized
 def _step_length(
-    raw: Array, rate: Array, lower: Array, upper: Array, sigma: float, slope0: float, curve0: float
+    unclipped: Array,
+    rate: Array,
+    lower: Array,
+    upper: Array,
+    sigma: float,
+    u_dot_du: float,
+    du_dot_du: float,
 ) -> float:
-    low, high, length = 0.0, np.inf, 1.0
-    for _ in range(60):
-        slope, curve = slope0 + length * curve0, curve0
-        for t in range(len(raw)):
-            value = raw[t] - length * sigma * rate[t]
+    "The length at which the slope along the direction is zero."
+    low = 0.0
+    high = np.inf
+    length = 1.0
+    for _ in range(_MAX_TRIALS):
+        slope = u_dot_du + length * du_dot_du
+        curvature = du_dot_du
+        for t in range(len(unclipped)):
+            value = unclipped[t] - length * sigma * rate[t]
             slope -= min(max(value, lower[t]), upper[t]) * rate[t]
-            curve += sigma * rate[t] ** 2 * ((value > lower[t]) & (value < upper[t]))
-        if abs(slope) <= 1e-4 * length * curve:
+            is_free = (value > lower[t]) & (value < upper[t])
+            curvature += sigma * rate[t] ** 2 * (1.0 if is_free else 0.0)
+        if abs(slope) <= _LENGTH_TOLERANCE * length * curvature:
             break
-        low, high = (length, high) if slope < 0 else (low, length)
-        length -= slope / curve
+
+        if slope < 0:
+            low = length
+        else:
+            high = length
+        length -= slope / curvature
         if not low < length < high:
-            length = (low + high) / 2 if high < np.inf else 4 * low
+            length = (low + high) / 2 if high < np.inf else _BRACKET_GROWTH * low
     return length
 
+# %% ../../nbs/compare/newton.ipynb #3b0d1e37
+_MAX_STEPS = 50  # for one estimate ᾱ
 
-def _minimize(dual: Dual, Z: Array, raw: Array, u: Array, sigma: float) -> tuple[float, int]:
-    "Solve the equations for one ᾱ, updating `u` and the unclipped α; return b's change and steps."
-    moved, sides = 0.0, np.empty_like(raw, np.int8)[:0]
-    for steps in range(50):
-        before, sides = sides, (raw > dual.lower).view(np.int8) + (raw >= dual.upper)
-        if np.array_equal(before, sides):  # the last step stayed on one quadratic piece
-            return moved, steps
-        alpha, free = np.clip(raw, dual.lower, dual.upper), np.flatnonzero(sides == 1)
-        A = Z[dual.pair[free]] * dual.direction[free, None]
-        du, db = _direction(A, sigma, dual.coefficients(alpha) @ Z - u, alpha.sum())
-        rate = dual.direction * (Z @ du)[dual.pair] + db
-        slope, curve = float(u @ du), float(du @ du)
-        length = _step_length(raw, rate, dual.lower, dual.upper, sigma, slope, curve)
-        raw -= length * sigma * rate
-        u += length * du
-        moved += length * db
-    return moved, 50
 
-# %% ../../nbs/compare/newton.ipynb #591615ac
-def newton(dual: Dual, Z: Array, start: Array, tol: float) -> tuple[Array, Array, int]:
-    "The optimal α, its gains and the count of Newton steps, for the pair kernel Z Zᵀ."
-    alpha, u = start, dual.coefficients(start) @ Z
-    best, least = (alpha, Z @ u), dual.violation(alpha, Z @ u)
-    typical = np.einsum("ij,ij", Z, Z) / len(Z) or 1.0
-    sigma = min(float(np.median(dual.upper - dual.lower)), 1 / typical + abs(start).max())
-    b, total, last = 0.0, 0, np.inf
-    for _ in range(40):
-        if least <= tol:
+class _Root(NamedTuple):
+    "The solution of the equations for one estimate ᾱ."
+
+    u: Array
+    b: float
+    alpha: Array
+    steps: int
+
+
+def _solve_equations(
+    dual: Dual, Z: Array, estimate: Array, sigma: float, u: Array, b: float
+) -> _Root:
+    "Take Newton steps from `u` and `b` until the pull and the excess are zero."
+    unclipped = estimate + sigma * (dual.residuals(Z @ u) - b)
+    b_change = 0.0
+    last_piece = None
+    steps = 0
+    while steps < _MAX_STEPS:
+        # A quadratic piece is known by the bounds that each row has passed.
+        past_lower = unclipped > dual.lower
+        past_upper = unclipped >= dual.upper
+        piece = (past_lower.tobytes(), past_upper.tobytes())
+        if piece == last_piece:
             break
-        raw = alpha + sigma * (dual.residuals(Z @ u) - b)
+        last_piece = piece
+
+        alpha = np.clip(unclipped, dual.lower, dual.upper)
+        free = np.flatnonzero(past_lower != past_upper)  # past one bound, but not both
+        A = Z[dual.pair[free]] * dual.direction[free, None]
+        du, db = _direction(A, sigma, pull=dual.coefficients(alpha) @ Z - u, excess=alpha.sum())
+
+        rate = dual.direction * (Z @ du)[dual.pair] + db
+        length = _step_length(
+            unclipped, rate, dual.lower, dual.upper, sigma, float(u @ du), float(du @ du)
+        )
+        unclipped -= length * sigma * rate
+        u = u + length * du
+        b_change += length * db
+        steps += 1
+    return _Root(u, b + b_change, np.clip(unclipped, dual.lower, dual.upper), steps)
+
+# %% ../../nbs/compare/newton.ipynb #2be7acf6
+_MAX_UPDATES = 40
+_GOOD_PROGRESS = 20  # an update should divide the violation by this much
+_STIFFENING = 6  # if it does not, σ is multiplied by this
+_SUM_TOLERANCE = 1e-9  # α is feasible if its sum is within this share of Σ|α|
+
+
+def _first_stiffness(dual: Dual, Z: Array, alpha: Array) -> float:
+    "The size to expect of a variable, so that a residual of 1 moves it by about that much."
+    mean_square = np.einsum("ij,ij", Z, Z) / len(Z)
+    if mean_square == 0:
+        mean_square = 1.0
+    typical_range = float(np.median(dual.upper - dual.lower))
+    sigma: float = min(typical_range, 1 / mean_square + abs(alpha).max())
+    return sigma
+
+
+def newton(dual: Dual, Z: Array, start: Iterate, tol: float) -> Iterate:
+    "Go on from `start`, for the pair kernel Z Zᵀ. Each Newton step counts as an iteration."
+    alpha = start.alpha
+    iterations = start.iterations
+    u = dual.coefficients(alpha) @ Z
+    b = 0.0
+    sigma = _first_stiffness(dual, Z, alpha)
+
+    best_alpha = alpha
+    best_gains = Z @ u
+    least_violation = dual.violation(best_alpha, best_gains)
+    last_violation = np.inf
+    for _ in range(_MAX_UPDATES):
+        if least_violation <= tol:
+            break
         try:
-            moved, steps = _minimize(dual, Z, raw, u, sigma)
+            u, b, alpha, steps = _solve_equations(dual, Z, alpha, sigma, u, b)
         except np.linalg.LinAlgError:  # 1/σ has vanished in round-off
             break
-        alpha, b, total = np.clip(raw, dual.lower, dual.upper), b + moved, total + steps
+        iterations += steps
+
         gains = Z @ (dual.coefficients(alpha) @ Z)
         violation = dual.violation(alpha, gains)
-        if violation < least and abs(alpha.sum()) <= 1e-9 * abs(alpha).sum():
-            best, least = (alpha, gains), violation
-        sigma, last = sigma * (6 if violation > last / 20 or last == np.inf else 1), violation
-    return *best, total
+        if violation < least_violation and abs(alpha.sum()) <= _SUM_TOLERANCE * abs(alpha).sum():
+            best_alpha = alpha
+            best_gains = gains
+            least_violation = violation
+        if last_violation == np.inf or violation > last_violation / _GOOD_PROGRESS:
+            sigma *= _STIFFENING
+        last_violation = violation
+    return Iterate(best_alpha, best_gains, iterations)

@@ -5,50 +5,95 @@
 # %% auto #0
 __all__ = ['best_threshold', 'fit_machine', 'training_data', 'warn_of_trouble', 'softCompareQP']
 
-# %% ../../nbs/compare/soft.ipynb #8000f823
+# %% ../../nbs/compare/soft.ipynb #12998bcc
 import warnings
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
 from .dual import comparison_dual, intercept_range, ranking_dual
 from .fitted import CompareFit
-from .kernels import as_kernel, rbfdot
-from .machine import Machine
-from .pairs import as_pairs
+from .kernels import KernelLike, as_kernel, rbfdot
+from .machine import Convergence, Machine, SolverName
+from .pairs import Pairs, as_pairs
 from .scaling import SvmData, pairs2svmData
-from ..core.arrays import Array, as_number
+from ..core.arrays import Array, ArrayLike, as_number
 
-# %% ../../nbs/compare/soft.ipynb #5ce504be
+# %% ../../nbs/compare/soft.ipynb #4a2b31e9
+_ROUND_OFF = 1e-12  # numbers that differ by this share of their scale count as equal
+
+
 def best_threshold(gains: Array, tied: Array, weights: Array) -> float:
     "The smallest midpoint between distinct values of {0} ∪ |gains| with the fewest errors."
     order = np.argsort(abs(gains))
     sizes = np.append(0, abs(gains)[order])
-    errors = np.append(0, np.cumsum((weights * np.where(tied, -1, gains > 0))[order]))
-    gaps = np.flatnonzero(np.diff(sizes) > 1e-12 * sizes[-1])
-    best = gaps[np.argmax(errors[gaps] <= errors[gaps].min() + 1e-12 * weights.sum())]
-    return float(sizes[best] + sizes[best + 1]) / 2
 
-# %% ../../nbs/compare/soft.ipynb #b154343d
+    # errors[i] belongs to a threshold just above sizes[i], and is counted from that of 0.
+    change_when_passed = weights * np.select([tied, gains > 0], [-1, 1], default=0)
+    errors = np.append(0, np.cumsum(change_when_passed[order]))
+
+    candidates = np.flatnonzero(np.diff(sizes) > _ROUND_OFF * sizes[-1])
+    is_best = errors[candidates] <= errors[candidates].min() + _ROUND_OFF * weights.sum()
+    first_best = candidates[np.argmax(is_best)]
+    return float(sizes[first_best] + sizes[first_best + 1]) / 2
+
+# %% ../../nbs/compare/soft.ipynb #95dc5313
+_VANISHED = 1e-8  # gains below this, and below this share of Σ|α|, are taken for round-off
+
+
 def fit_machine(machine: Machine, C: float, tol: float) -> CompareFit:
     "Solve, and calibrate if the intercept cannot be trusted."
-    data, calibrated, b = machine.data, True, -1.0
-    if data.tied.any():
-        alpha, gains, convergence = machine.solve(comparison_dual(data, C), tol)
-        low, high = intercept_range(data, gains)
-        calibrated, b = high >= -tol, (low + high) / 2
-    if calibrated:
-        ranking, gains, convergence = machine.solve(ranking_dual(data, C), tol)
-        alpha = np.zeros(len(data.pair))
-        alpha[np.flatnonzero(~data.tied)] = ranking[:-1]
-    if abs(gains).max() <= 1e-8 * min(1, abs(alpha).sum()):
-        alpha, b = np.zeros(len(alpha)), -1.0
-    elif calibrated:
-        b = -best_threshold(gains, data.tied, data.weights)
-    return CompareFit(data, machine.kernel, C, alpha, b, calibrated, convergence)
+    data = machine.data
+    if not data.tied.any():
+        return _calibrated_fit(machine, C, tol)
+
+    alpha, gains, convergence = machine.solve(comparison_dual(data, C), tol)
+    lowest, highest = intercept_range(data, gains)
+    if highest >= -tol:
+        return _calibrated_fit(machine, C, tol)
+    if _have_vanished(gains, alpha):
+        return _flat_fit(machine, C, convergence, calibrated=False)
+
+    intercept = (lowest + highest) / 2
+    return CompareFit(
+        data, machine.kernel, C, alpha, intercept, calibrated=False, convergence=convergence
+    )
 
 
-def training_data(pairs: Any, weights: Any = None) -> SvmData:
+def _calibrated_fit(machine: Machine, C: float, tol: float) -> CompareFit:
+    "The direction from the ranking SVM, and the band from the training errors."
+    data = machine.data
+    ranking_alpha, gains, convergence = machine.solve(ranking_dual(data, C), tol)
+
+    # A fit has one α for each row of the two-class data, so the ties get zeros.
+    alpha = np.zeros(len(data.pair))
+    alpha[np.flatnonzero(~data.tied)] = ranking_alpha[:-1]  # the last belongs to no pair
+    if _have_vanished(gains, alpha):
+        return _flat_fit(machine, C, convergence, calibrated=True)
+
+    intercept = -best_threshold(gains, data.tied, data.weights)
+    return CompareFit(
+        data, machine.kernel, C, alpha, intercept, calibrated=True, convergence=convergence
+    )
+
+
+def _have_vanished(gains: Array, alpha: Array) -> bool:
+    return bool(abs(gains).max() <= _VANISHED * min(1, abs(alpha).sum()))
+
+
+def _flat_fit(
+    machine: Machine, C: float, convergence: Convergence, *, calibrated: bool
+) -> CompareFit:
+    "The fit that gives every item the rank 0."
+    alpha = np.zeros(len(machine.data.pair))
+    intercept = -1.0  # any negative number would do, as h is 0
+    return CompareFit(machine.data, machine.kernel, C, alpha, intercept, calibrated, convergence)
+
+# %% ../../nbs/compare/soft.ipynb #99da6b8c
+def training_data(
+    pairs: Pairs | Mapping[str, ArrayLike] | pd.DataFrame, weights: ArrayLike | None = None
+) -> SvmData:
     "The two-class data of pairs from which something can be learned."
     data = pairs2svmData(as_pairs(pairs, weights))
     if len(data.tied) < 2:
@@ -60,29 +105,59 @@ def training_data(pairs: Any, weights: Any = None) -> SvmData:
 
 def warn_of_trouble(fit: CompareFit) -> CompareFit:
     "Tell the user of a fit that did not converge or learned nothing."
+    users_call = 3  # frames up: this function, the one that fits, and its caller
     if not fit.convergence.converged:
         message = (
             f"the solver stopped at its limit with a violation of {fit.convergence.violation:.2g}, "
             "so the fit is not optimal; lower C or the kernel's scale, or raise tol"
         )
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        warnings.warn(message, RuntimeWarning, stacklevel=users_call)
     elif not fit.alpha.any():
         message = "nothing was learned: no function of this kernel beats calling all ranks 0"
-        warnings.warn(message, UserWarning, stacklevel=3)
+        warnings.warn(message, UserWarning, stacklevel=users_call)
     return fit
+
+# %% ../../nbs/compare/soft.ipynb #9718b62c
+_MAX_C = 1e100  # leaves room to multiply dual variables without overflow
+_MAX_TOL = 0.5  # the labels are ±1, so a violation near 1 says nothing
 
 
 def softCompareQP(
-    pairs: Any,  # `Pairs`, or a mapping with Xi, Xip and yi
-    kernel: Any = rbfdot(sigma=1),  # noqa: B008  # a kernel, its name, or a function
-    C: float = 1.0,  # the price of a margin error; larger fits the training pairs closer
-    tol: float = 1e-3,  # the violation of the optimality conditions at which to stop
+    pairs: Pairs | Mapping[str, ArrayLike] | pd.DataFrame,
+    kernel: KernelLike = rbfdot(sigma=1),  # noqa: B008
+    C: float = 1.0,
+    tol: float = 1e-3,
     *,
-    weights: Any = None,  # (n,) how much each pair counts
-    solver: str = "auto",  # "auto", or "scs" for the plain statement in cvxpy
+    weights: ArrayLike | None = None,
+    solver: SolverName = "auto",
 ) -> CompareFit:
-    "Fit a support vector comparison machine."
-    C, tol = as_number(C, "C", 0, 1e100, strict=True), as_number(tol, "tol", 0, 0.5, strict=True)
+    """Learn a ranking from pairs with ties, by a support vector comparison machine.
+
+    Arguments:
+
+    - `pairs`: `Pairs`, a mapping with the keys Xi, Xip and yi, or a table for `Pairs.from_table`.
+    - `kernel`: a kernel such as `rbfdot(sigma=0.5)`, its name, or a function of two matrices or
+      of two vectors. It sees the scaled features.
+    - `C`: the price of a margin error. A larger one fits the training pairs more closely.
+    - `tol`: the violation of the optimality conditions at which the solver stops.
+    - `weights`: how much each pair counts. They multiply any weights that `pairs` has.
+    - `solver`: "auto", or "scs" for the plain statement in cvxpy, which takes up to 3,000 pairs.
+
+    Returns a `CompareFit`, which ranks items and labels pairs. Warns if the solver stopped at its
+    limit, or if nothing was learned.
+
+    Example:
+
+        >>> phones = Pairs(Xi=[10, 40, 25], Xip=[25, 20, 30], yi=[1, -1, 0])
+        >>> fit = softCompareQP(phones, kernel="vanilladot", C=10)
+        >>> fit.rank([15, 45]).round(2).tolist()
+        [-1.0, 2.0]
+        >>> fit.predict([20, 20], [28, 35]).tolist()
+        [0, 1]
+    """
+    C = as_number(C, "C", 0, _MAX_C, strict=True)
+    tol = as_number(tol, "tol", 0, _MAX_TOL, strict=True)
     data = training_data(pairs, weights)
-    machine = Machine(data, as_kernel(kernel, data.first.shape[1]), solver)
+    num_features = data.first.shape[1]
+    machine = Machine(data, as_kernel(kernel, num_features), solver)
     return warn_of_trouble(fit_machine(machine, C, tol))
