@@ -5,246 +5,344 @@
 # %% auto #0
 __all__ = ['SolutionPool']
 
-# %% ../nbs/pool.ipynb #ea1aa0fd
+# %% ../nbs/pool.ipynb #9ab35780
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .core.arrays import Array, as_array, as_count, require_finite
-from .core.row_set import RowSet, add_products, mix_rows, score_rows
+from .core.arrays import Array, ArrayLike, as_array, as_count, require_finite
+from epo_nb.core.row_set import (
+    BYTES_PER_ROW,
+    Compressed,
+    RowSet,
+    add_products,
+    mix_rows,
+    score_rows,
+)
 
-# %% ../nbs/pool.ipynb #eb691b10
+# %% ../nbs/pool.ipynb #f8ed3992
+def _weighted_sums(rows: Compressed, weights: Tensor, width: int) -> Tensor:
+    "`weights @ W`, for `(batch, members)` weights."
+    by_member = weights.detach().T.contiguous().numpy()
+    return torch.from_numpy(mix_rows(rows, by_member, width)).T
+
+
 class _SparseScores(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, queries: Tensor, rows: RowSet) -> Tensor:
-        context.rows, context.width = rows.compressed(), rows.width
-        return torch.from_numpy(score_rows(context.rows, queries.detach().numpy().T.copy())).T
+        context.rows = rows.compressed()
+        context.width = rows.width
+        by_entry = queries.detach().numpy().T.copy()
+        return torch.from_numpy(score_rows(context.rows, by_entry)).T
 
     @staticmethod
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor, None]:
-        weights = upstream.detach().T.contiguous().numpy()
-        return torch.from_numpy(mix_rows(context.rows, weights, context.width)).T, None
+        return _weighted_sums(context.rows, upstream, context.width), None
+
+# %% ../nbs/pool.ipynb #1244e7d2
+_BLOCK_ROWS = 4096  # rows are made dense this many at a time, so that no second full copy exists
+_Place = tuple[torch.device, torch.dtype]
 
 
-class _DenseCopy:
-    def __init__(self, like: Tensor, width: int) -> None:
-        self.buffer, self.count = like.new_empty((0, width)), 0
+class _Derived:
+    "Copies and summaries of one `RowSet`, kept for as long as they are valid."
 
-    def of(self, rows: RowSet) -> Tensor:
-        if rows.count > len(self.buffer):
-            larger = self.buffer.new_empty((rows.count * 3 // 2, rows.width))
-            larger[: self.count] = self.buffer[: self.count]
-            self.buffer = larger
-        for first in range(self.count, rows.count, 4096):
-            block = rows.dense(np.arange(first, min(first + 4096, rows.count)))
+    def __init__(self, rows: RowSet) -> None:
+        self.rows = rows
+        # Each is kept with the number of rows that it accounts for.
+        self._dense: dict[_Place, tuple[int, Tensor]] = {}
+        self._summaries: dict[tuple[str, _Place], tuple[int, Tensor]] = {}
+        self._products: tuple[int, Array] | None = None
+
+    # A tensor that was made in inference mode could not be used in later training.
+    @torch.inference_mode(False)
+    def dense(self, like: Tensor) -> Tensor:
+        "The rows as a matrix, with the device and dtype of `like`."
+        rows = self.rows
+        place = like.device, like.dtype
+        filled, buffer = self._dense.get(place) or (0, like.new_empty((0, rows.width)))
+        if rows.count > len(buffer):
+            room_to_grow = rows.count // 2
+            larger = buffer.new_empty((rows.count + room_to_grow, rows.width))
+            larger[:filled] = buffer[:filled]
+            buffer = larger
+        for first in range(filled, rows.count, _BLOCK_ROWS):
+            block = rows.dense(np.arange(first, min(first + _BLOCK_ROWS, rows.count)))
             # Through .data, since a pending backward pass may hold the earlier rows.
-            self.buffer.data[first : first + len(block)] = torch.from_numpy(block)
-        self.count = rows.count
-        return self.buffer[: rows.count]
+            buffer.data[first : first + len(block)] = torch.from_numpy(block)
+        self._dense[place] = rows.count, buffer
+        return buffer[: rows.count]
 
-# %% ../nbs/pool.ipynb #e785e3c6
-class _Store(nn.Module):
-    def __init__(self, solutions: Any, max_bytes: int | None) -> None:
+    def summary(self, name: str, compute: Callable[[], Array], like: Tensor) -> Tensor:
+        "`compute()` with the device and dtype of `like`. It is called only if rows have come since."
+        key = name, (like.device, like.dtype)
+        kept = self._summaries.get(key)
+        if kept is None or kept[0] != self.rows.count:
+            with torch.inference_mode(False):
+                kept = self.rows.count, torch.from_numpy(compute()).to(like)
+            self._summaries[key] = kept
+        return kept[1]
+
+    def mean(self) -> Array:
+        return self.rows.total / self.rows.count
+
+    def covariance(self) -> Array:
+        "The mean of w wᵀ, less the mean's own outer product."
+        rows = self.rows
+        summed, products = self._products or (0, np.zeros((rows.width, rows.width)))
+        add_products(rows.compressed(), summed, products)
+        self._products = rows.count, products
+        return np.asarray(products / rows.count - np.outer(self.mean(), self.mean()))
+
+    def squared_norms(self, entries: int) -> Array:
+        "Each row's squared length, without what its entries from `entries` on contribute."
+        rows = self.rows
+        norms = rows.norms[: rows.count].copy()
+        if entries < rows.width:
+            pick_later_entries = np.eye(rows.width, rows.width - entries, k=-entries)
+            later_entries = score_rows(rows.compressed(), pick_later_entries)
+            norms -= np.square(later_entries).sum(axis=1)
+        return norms
+
+# %% ../nbs/pool.ipynb #d40226f7
+_FILL_AFTER_EVICTION = 7 / 8
+
+
+def _to_evict(sizes: Array, num_seeds: int, max_bytes: int) -> range:
+    "The numbers of the members that have to go, given the bytes of each. One always stays."
+    room = max_bytes - sizes[:num_seeds].sum()
+    if room < 0:
+        seeds_that_fit = int((sizes.cumsum() <= max_bytes).sum())
+        return range(max(1, seeds_that_fit), len(sizes))
+
+    newest_first = sizes[num_seeds:][::-1]
+    arrivals_that_stay = int((newest_first.cumsum() <= _FILL_AFTER_EVICTION * room).sum())
+    if num_seeds == 0:
+        arrivals_that_stay = max(1, arrivals_that_stay)
+    return range(num_seeds, len(sizes) - arrivals_that_stay)
+
+# %% ../nbs/pool.ipynb #26d031c5
+_ROOM_FOR_ARRIVALS = 2**26  # 64 MiB
+_SEED_ROWS_AT_ONCE = 1024  # seeds pass through float64, which should not double their memory
+_MOST_SCORES = 2**25  # `best` holds at most 128 MB of scores at a time
+_WIDEST_COVARIANCE = 2048  # its matrix then takes 32 MB
+_SAVED = ("starts", "indices", "values", "sizes")
+
+
+class SolutionPool(nn.Module):
+    """A set of feasible solutions, from which a loss draws its negatives.
+
+    A loss builds one from its `dataset`. Build one yourself to set its cap, or to share it between
+    losses with `pool=`. `len(pool)` counts the members, and `pool.solutions` lists them.
+
+    Arguments:
+
+    - `solutions`: `(rows, width)` solutions to start with. They are evicted last.
+    - `max_bytes`: the memory cap; by default 64 MiB more than `solutions` take.
+
+    Example:
+
+        >>> pool = SolutionPool([[1, 0, 0], [0, 1, 0], [1, 0, 0]])
+        >>> pool.add([[0, 0, 1]])
+        >>> cost = torch.tensor([[3.0, 1.0, 2.0]])
+        >>> pool.scores(cost), pool.best(cost)
+        (tensor([[3., 1., 2.]]), tensor([[0., 1., 0.]]))
+        >>> pool.mean(like=cost), pool.variance(cost)
+        (tensor([0.3333, 0.3333, 0.3333]), tensor([0.6667]))
+    """
+
+    def __init__(self, solutions: ArrayLike, max_bytes: int | None = None) -> None:
         super().__init__()
         seeds = require_finite(as_array(solutions, "solutions"), "solutions")
         if seeds.ndim != 2:
             raise ValueError(f"solutions has shape {seeds.shape}; expected (rows, width)")
-        self.width, self.device = seeds.shape[1], torch.device("cpu")
+        self.width = seeds.shape[1]
+        self.device = torch.device("cpu")
+
         self._hold(RowSet(self.width))
-        for first in range(0, len(seeds), 1024):
-            self.rows.add(seeds[first : first + 1024])
-        self.num_seeds = len(self)
-        default = self.rows.nbytes + 2**26
-        self.max_bytes = default if max_bytes is None else as_count(max_bytes, "max_bytes")
+        for first in range(0, len(seeds), _SEED_ROWS_AT_ONCE):
+            self._rows.add(seeds[first : first + _SEED_ROWS_AT_ONCE])
+        self._num_seeds = len(self)
+        if max_bytes is None:
+            max_bytes = self.nbytes + _ROOM_FOR_ARRIVALS
+        self.max_bytes = as_count(max_bytes, "max_bytes")
         self._evict()
 
-    def _hold(self, rows: RowSet) -> None:
-        self.rows = rows
-        self._derived: dict[Any, Any] = {}
-
-    def _evict(self) -> None:
-        if self.rows.nbytes <= self.max_bytes:
-            return
-        sizes, seeds = self.rows.sizes(), self.num_seeds
-        spare = self.max_bytes - sizes[:seeds].sum()
-        if spare < 0:
-            first = max(1, int((sizes.cumsum() <= self.max_bytes).sum()))
-            self.num_seeds, stop = first, len(self)
-        else:
-            newest = int((sizes[seeds:][::-1].cumsum() <= spare * 7 // 8).sum())
-            first, stop = seeds, len(self) - max(newest, seeds == 0)
-        self._hold(self.rows.without(first, stop))
+    # The members
 
     def __len__(self) -> int:
-        return self.rows.count
+        return self._rows.count
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        self.device, self._derived = fn(torch.empty(0, device=self.device)).device, {}
-        return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_derived": {}}
-
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        starts, indices, values = self.rows.compressed()
-        sizes = np.array([self.width, self.num_seeds, self.max_bytes])
-        for name, part in zip(_SAVED, (starts, indices.view(np.int32), values, sizes)):
-            # As raw integers, so that casting a checkpoint to half precision spares the pool.
-            destination[prefix + name] = torch.tensor(part.view(f"i{part.itemsize}"))
-
-    def _load_from_state_dict(self, state: Any, prefix: str, *report: Any) -> None:
-        _, _, missing, _, errors = report
-        if absent := [prefix + name for name in _SAVED if prefix + name not in state]:
-            missing += absent
-            return
-        starts, indices, values, sizes = (state[prefix + name].cpu().numpy() for name in _SAVED)
-        rows = RowSet(self.width)
-        if sizes[0] != self.width:
-            errors.append(f"the saved pool has width {sizes[0]}; expected {self.width}")
-            return
-        rows.extend(starts, indices.view(np.uint32), values.view(np.float32))
-        self._hold(rows)
-        self.num_seeds, self.max_bytes = int(sizes[1]), int(sizes[2])
-
-
-_SAVED = ("starts", "indices", "values", "sizes")
-
-# %% ../nbs/pool.ipynb #47b5318d
-class _Scores(_Store):
-    def scores(
-        self,
-        queries: Tensor,  # (batch, width)
-    ) -> Tensor:
-        "The (batch, members) dot products, differentiable in `queries`."
-        if self._is_sparse(queries):
-            return _SparseScores.apply(queries, self.rows)  # type: ignore[no-any-return, no-untyped-call]
-        return queries @ self._dense(queries).T
-
-    def _is_sparse(self, like: Tensor) -> bool:
-        return like.is_cpu and self.rows.nbytes < 32 * len(self) + len(self) * self.width
-
-    def _dense(self, like: Tensor) -> Tensor:
-        key = "dense", like.device, like.dtype
-        with torch.inference_mode(False):
-            if key not in self._derived:
-                self._derived[key] = _DenseCopy(like, self.width)
-            copy: _DenseCopy = self._derived[key]
-            return copy.of(self.rows)
-
-    def _cached(self, name: str, like: Tensor, compute: Callable[[], Array]) -> Tensor:
-        "`compute()` on the device of `like`, copied there only when the pool has changed."
-        key = name, like.device, like.dtype
-        if self._derived.get(key, (-1,))[0] != len(self):
-            with torch.inference_mode(False):
-                self._derived[key] = len(self), torch.from_numpy(compute()).to(like)
-        cached: Tensor = self._derived[key][1]
-        return cached
-
-# %% ../nbs/pool.ipynb #71839935
-class _Moments(_Scores):
-    def mean(
-        self,
-        like: Tensor,  # gives the result its dtype and device
-    ) -> Tensor:
-        "The mean member."
-        return self._cached("mean", like, lambda: self.rows.total / len(self))
-
-    def variance(
-        self,
-        queries: Tensor,  # (batch, width)
-    ) -> Tensor:
-        "For each query, the variance of its scores."
-        if self.width > 2048 or 2 * self.width**2 > self.rows.nbytes:
-            return self.scores(queries).var(dim=1, correction=0)
-        covariance = self._cached("covariance", queries, self._covariance)
-        return ((queries @ covariance) * queries).sum(dim=1).clamp(min=0)
-
-    def squared_norms(
-        self,
-        like: Tensor,  # gives the result its dtype and device
-        entries: int,  # how many leading entries count
-    ) -> Tensor:
-        "Each member's squared length."
-
-        def compute() -> Array:
-            norms = self.rows.norms[: len(self)].copy()
-            rest = np.eye(self.width, self.width - entries, -entries)
-            if rest.size:
-                norms -= np.square(score_rows(self.rows.compressed(), rest)).sum(axis=1)
-            return norms
-
-        return self._cached(f"norms of {entries}", like, compute)
-
-    def _covariance(self) -> Array:
-        done, products = self._derived.get("products") or (0, np.zeros((self.width, self.width)))
-        add_products(self.rows.compressed(), done, products)
-        self._derived["products"], mean = (len(self), products), self.rows.total / len(self)
-        return np.asarray(products / len(self) - np.outer(mean, mean))
-
-# %% ../nbs/pool.ipynb #de65ff99
-class SolutionPool(_Moments):
-    "A set of feasible solutions."
-
-    def __init__(
-        self,
-        solutions: Any,  # (rows, width) solutions to start with; evicted last
-        max_bytes: int | None = None,  # the cap; by default 64 MiB more than `solutions` take
-    ) -> None:
-        super().__init__(solutions, max_bytes)
-
-    def add(
-        self,
-        solutions: Any,  # (rows, width) feasible solutions
-        keep: bool = False,  # whether the pool as it then stands is to be evicted last
-    ) -> None:
-        "Insert the solutions that are new."
-        rows = require_finite(as_array(solutions, "solutions"), "solutions")
-        if rows.shape[1:] != (self.width,):
-            raise ValueError(f"solutions has shape {rows.shape}; expected (rows, {self.width})")
-        self.rows.add(rows)
-        self.num_seeds = len(self) if keep else self.num_seeds
-        self._evict()
+    @property
+    def nbytes(self) -> int:
+        "The memory that the members take, which is what `max_bytes` limits."
+        return self._rows.nbytes
 
     @property
     def solutions(self) -> Tensor:
         "A dense copy of the members, oldest first."
-        return torch.from_numpy(self.rows.dense(np.arange(len(self)))).to(self.device)
+        return torch.from_numpy(self.take(np.arange(len(self)))).to(self.device)
 
-    def best(
-        self,
-        queries: Tensor,  # (batch, width)
-        penalty: Tensor | None = None,  # (members,), added to every row of scores
-    ) -> Tensor:
-        "For each query, the member with the least score."
-        if len(queries) > 1 and len(queries) * len(self) > 2**25:  # scores of at most 128 MB
+    def take(self, numbers: ArrayLike) -> Array:
+        """The members with these `numbers`, counted from the oldest, as a float32 array.
+
+        Example:
+
+            >>> SolutionPool([[1, 0], [0, 1]]).take([1]).tolist()
+            [[0.0, 1.0]]
+        """
+        return self._rows.dense(np.arange(len(self)).take(np.asarray(numbers, dtype=int)))
+
+    def add(self, solutions: ArrayLike, keep: bool = False) -> None:
+        """Insert those of the solutions that are new.
+
+        Arguments:
+
+        - `solutions`: `(rows, width)` feasible solutions.
+        - `keep`: whether all members, these included, count as seeds from now on.
+        """
+        rows = require_finite(as_array(solutions, "solutions"), "solutions")
+        if rows.shape[1:] != (self.width,):
+            raise ValueError(f"solutions has shape {rows.shape}; expected (rows, {self.width})")
+        self._rows.add(rows)
+        if keep:
+            self._num_seeds = len(self)
+        self._evict()
+
+    def unite(self, exchange: Callable[[Compressed], list[Compressed]]) -> None:
+        "Become the union of several pools. `exchange` takes our members and returns everyone's."
+        everyones = exchange(self._rows.compressed())
+        united = RowSet(self.width)
+        for members in everyones:
+            united.extend(*members)
+        were_all_equal = all(len(starts) - 1 == united.count for starts, _, _ in everyones)
+        if not were_all_equal:  # as when each was seeded from its own part of the data
+            self._num_seeds = united.count
+            self.max_bytes = max(self.max_bytes, united.nbytes + _ROOM_FOR_ARRIVALS)
+        self._hold(united)
+
+    def _hold(self, rows: RowSet) -> None:
+        self._rows = rows
+        self._derived = _Derived(rows)
+
+    def _evict(self) -> None:
+        if self.nbytes > self.max_bytes:
+            evicted = _to_evict(self._rows.sizes(), self._num_seeds, self.max_bytes)
+            self._num_seeds = min(self._num_seeds, evicted.start)
+            self._hold(self._rows.without(evicted.start, evicted.stop))
+
+    # What losses ask
+
+    def scores(self, queries: Tensor) -> Tensor:
+        "The `(batch, members)` dot products with `(batch, width)` `queries`, with a gradient."
+        if self._prefers_sparse(queries):
+            return _SparseScores.apply(queries, self._rows)  # type: ignore[no-any-return, no-untyped-call]
+        return queries @ self._derived.dense(queries).T
+
+    def best(self, queries: Tensor, penalty: Tensor | None = None) -> Tensor:
+        """For each query, the member with the least score. The earliest wins a tie.
+
+        Arguments:
+
+        - `queries`: of shape `(batch, width)`.
+        - `penalty`: one number for each member, which is added to its scores.
+        """
+        if len(queries) > 1 and len(queries) * len(self) > _MOST_SCORES:
             return torch.cat([self.best(half, penalty) for half in queries.chunk(2)])
         scores = self.scores(queries.detach())
-        scores = scores if penalty is None else scores.add_(penalty)
+        if penalty is not None:
+            scores.add_(penalty)
         if not queries.is_cpu:
-            return self._dense(queries)[scores.argmin(dim=1)]
-        return torch.from_numpy(self.rows.dense(scores.numpy().argmin(axis=1))).to(queries.dtype)
+            return self._derived.dense(queries)[scores.argmin(dim=1)]
+        winners = scores.numpy().argmin(axis=1)
+        return torch.from_numpy(self._rows.dense(winners)).to(queries.dtype)
 
-    def average(
-        self,
-        weights: Tensor,  # (batch, members)
-    ) -> Tensor:
-        "For each row of weights, the weighted sum of the members."
-        if self._is_sparse(weights):
-            columns = weights.detach().T.contiguous().numpy()
-            return torch.from_numpy(mix_rows(self.rows.compressed(), columns, self.width)).T
-        return weights.detach() @ self._dense(weights)
+    def mean(self, like: Tensor) -> Tensor:
+        "The mean member, with the dtype and device of `like`. It takes constant time."
+        derived = self._derived
+        return derived.summary("mean", derived.mean, like)
 
-    def unite(self, everyones: list[tuple[Array, Array, Array]]) -> None:
-        "Become the union of these compressed pools, in order. They count as seeds if they differ."
-        rows = RowSet(self.width)
-        for compressed in everyones:
-            rows.extend(*compressed)
-        if any(len(starts) != rows.count + 1 for starts, _, _ in everyones):
-            self.num_seeds, self.max_bytes = rows.count, max(self.max_bytes, rows.nbytes + 2**26)
-        self._hold(rows)
+    def average(self, weights: Tensor) -> Tensor:
+        """For each row of `(batch, members)` `weights`, the weighted sum of the members.
+
+        Example:
+
+            >>> SolutionPool([[1, 0], [0, 2]]).average(torch.tensor([[0.5, 0.5]])).tolist()
+            [[0.5, 1.0]]
+        """
+        if self._prefers_sparse(weights):
+            return _weighted_sums(self._rows.compressed(), weights, self.width)
+        return weights.detach() @ self._derived.dense(weights)
+
+    def variance(self, queries: Tensor) -> Tensor:
+        "For each of the `(batch, width)` `queries`, the variance of its scores."
+        covariance_pays = self.width <= _WIDEST_COVARIANCE and 2 * self.width**2 <= self.nbytes
+        if not covariance_pays:
+            return self.scores(queries).var(dim=1, correction=0)
+        covariance = self._derived.summary("covariance", self._derived.covariance, queries)
+        return ((queries @ covariance) * queries).sum(dim=1).clamp(min=0)
+
+    def squared_norms(self, like: Tensor, entries: int) -> Tensor:
+        """The squared length of each member's first `entries`, with the dtype and device of `like`.
+
+        Example:
+
+            >>> SolutionPool([[3, 4, 9]]).squared_norms(torch.zeros(1), entries=2)
+            tensor([25.])
+        """
+        compute = partial(self._derived.squared_norms, entries)
+        return self._derived.summary(f"norms of {entries}", compute, like)
+
+    def _prefers_sparse(self, like: Tensor) -> bool:
+        "Whether `like` is on the CPU, and under an eighth of the members' entries are not zero."
+        bytes_of_entries = self.nbytes - BYTES_PER_ROW * len(self)  # eight for each
+        return like.is_cpu and bytes_of_entries < len(self) * self.width
+
+    # What torch asks of a module
 
     def extra_repr(self) -> str:
         return f"{len(self)} solutions of width {self.width}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_derived": _Derived(self._rows)}
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        # `.to`, `.cuda` and `.half` all come here. Only the device that they lead to is taken up.
+        self.device = fn(torch.empty(0, device=self.device)).device
+        self._derived = _Derived(self._rows)
+        return self
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        sizes = np.array([self.width, self._num_seeds, self.max_bytes])
+        for name, part in zip(_SAVED, (*self._rows.compressed(), sizes)):
+            # As raw integers, so that casting a checkpoint to half precision spares the pool.
+            destination[prefix + name] = torch.tensor(part.view(f"i{part.itemsize}"))
+
+    def _load_from_state_dict(
+        self,
+        state: dict[str, Tensor],
+        prefix: str,
+        metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        errors: list[str],
+    ) -> None:
+        keys = [prefix + name for name in _SAVED]
+        if not all(key in state for key in keys):
+            missing_keys += [key for key in keys if key not in state]
+            return
+        starts, indices, values, sizes = (state[key].cpu().numpy() for key in keys)
+        width, num_seeds, max_bytes = sizes.tolist()
+        if width != self.width:
+            errors.append(f"the saved pool has width {width}; expected {self.width}")
+            return
+        rows = RowSet(self.width)
+        rows.extend(starts, indices.view(np.uint32), values.view(np.float32))
+        self._hold(rows)
+        self._num_seeds = num_seeds
+        self.max_bytes = max_bytes

@@ -44,6 +44,7 @@ website:
               - solvers/programs/cvxpy_copy.ipynb
               - solvers/programs/program.ipynb
               - solvers/programs/derived.ipynb
+              - solvers/programs/floors.ipynb
           - section: Engines
             contents:
               - solvers/engines/polyhedron.ipynb
@@ -65,6 +66,7 @@ website:
           - data/generators.ipynb
           - data/icon.ipynb
           - data/accepting.ipynb
+          - data/predictions.ipynb
           - metrics.ipynb
           - pool.ipynb
       - section: Losses
@@ -78,7 +80,6 @@ website:
           - func/blackbox.ipynb
           - func/base.ipynb
           - func/oracle.ipynb
-          - func/ranks.ipynb
       - section: Training
         contents:
           - train/index.ipynb
@@ -93,7 +94,6 @@ website:
           - integrations/index.ipynb
           - integrations/scoring.ipynb
           - integrations/boosting.ipynb
-          - integrations/rows.ipynb
       - section: Comparisons
         contents:
           - compare/index.ipynb
@@ -141,6 +141,7 @@ website:
           - package.ipynb
           - core/arrays.ipynb
           - core/tables.ipynb
+          - core/schema.ipynb
           - core/estimators.ipynb
           - core/files.ipynb
           - core/progress.ipynb
@@ -151,11 +152,11 @@ website:
           - solvers/magnitudes.ipynb
           - solvers/capping.ipynb
           - solvers/identity.ipynb
+          - data/instances.ipynb
           - data/batches.ipynb
           - data/labelling.ipynb
           - train/checkpoint.ipynb
           - train/behaviour.ipynb
-          - compare/pairing.ipynb
           - compare/dual.ipynb
           - compare/gram.ipynb
           - compare/decomposition.ipynb

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from epo_nb import data, func, solvers
-from epo_nb.func.base import to_queries
 
 NAMES = "NCE CMAP SPOPlus PG ptLTR prLTR pdLTR lsLTR PFY DPO DBB NID IMLE".split()
 LOSSES = {name: getattr(func, name) for name in NAMES} | {
@@ -55,7 +54,9 @@ def call(name, loss, pred, c, w, z):
     labels = {"true_cost": c, "true_sol": w, "true_obj": z}
     with_cost = name in ("CMAP true cost", "CMAP all")
     value = loss(pred, **{k: labels[k] for k, needed in loss.labels.items() if needed or with_cost})
-    return (value * to_queries(loss.solver, c.to(value))).sum(dim=1) if name in LAYERS else value
+    return (
+        (value * loss.solver.form.to_queries(c.to(value))).sum(dim=1) if name in LAYERS else value
+    )
 
 
 def evaluate(name, loss, dataset, rows=slice(10, 16), dtype=torch.float32, flip=1, device="cpu"):

@@ -42,3 +42,11 @@ def test_imports_point_one_way():
         "False",
         "set()",
     ]
+
+
+def test_importing_leaves_torchs_collation_alone():
+    program = (
+        "from torch.utils.data._utils.collate import default_collate_fn_map as known;"
+        "before = dict(known); import epo_nb.data, epo_nb.train; assert known == before"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -48,7 +48,7 @@ def test_a_continuous_pool_is_capped_and_resumes_exactly():
         loss(batch, batch)
     resumed.load_state_dict(loss.state_dict())
     assert [loss(b, b).item() for b in batches[30:]] == [resumed(b, b).item() for b in batches[30:]]
-    assert loss.pool.rows.nbytes <= 5000 and np.allclose(loss.pool.solutions[0], 1 / 6)
+    assert loss.pool.nbytes <= 5000 and np.allclose(loss.pool.solutions[0], 1 / 6)
 
 
 def test_low_precision_never_rounds_the_pool():

@@ -22,8 +22,8 @@ PACKAGES = "solvers data func train compare preferences integrations plots".spli
 HOOKS = {
     *("forward", "extra_repr", "get_extra_state", "set_extra_state"),
     *("set_fit_request", "set_score_request"),
-    *("minimize", "minimize_from", "variables", "formula", "read_label", "settings"),
-    *("standardized", "from_standardized", "predict_dataset"),
+    *("minimize", "minimize_from", "variables", "formula", "read_label", "hyperparameters"),
+    *("standardized", "from_standardized", "predict_encoded", "predict_dataset", "unite"),
 }
 CODE = "\n".join(
     "".join(cell["source"])

@@ -36,7 +36,7 @@ def test_datasets(v1, name, tmp_path):
         assert np.array_equal(dataset.sols, v1.expected[f"solutions {name}"])
         assert np.array_equal(dataset.exact_costs, v1.COSTS)
         assert dataset.index.equals(v1.COSTS.index) and dataset.cost_names == list(v1.COSTS)
-        assert dataset.columns.features == ["rain", "day=rest", "day=work"]
+        assert dataset.schema.feature_names == ["rain", "day=rest", "day=work"]
 
 
 def test_a_program_is_known_by_its_old_fingerprint(v1):

@@ -6,7 +6,6 @@
 __all__ = ['CompareSVM']
 
 # %% ../../nbs/compare/estimator.ipynb #29d4ec90
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
@@ -14,7 +13,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .kernels import Kernel, as_kernel
+from .kernels import Kernel, KernelLike, as_kernel
 from .pairs import Pairs, split_sides
 from .soft import softCompareQP
 from ..core.arrays import Array, ArrayLike, as_array
@@ -77,7 +76,7 @@ class CompareSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        kernel: Kernel | type[Kernel] | str | Callable[[Array, Array], ArrayLike] = "rbfdot",
+        kernel: KernelLike = "rbfdot",
         C: float = 1.0,
         tol: float = 1e-3,
         sigma: float | None = None,

@@ -7,7 +7,6 @@ __all__ = ['labels_of', 'Ranker', 'Terms', 'item_terms', 'SupportVectors', 'Comp
 
 # %% ../../nbs/compare/fitted.ipynb #1fab685e
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import NamedTuple, Self, cast
@@ -15,13 +14,14 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 
 from .gram import distinct_items
-from .kernels import KERNELS, Kernel, as_kernel, expansion, vanilladot
+from .kernels import KERNELS, Kernel, KernelLike, as_kernel, expansion, vanilladot
 from .machine import Convergence
 from .pairs import PairsLike, as_items, as_pairs, sides
 from .scaling import Scaling, SvmData
 from ..core.arrays import Array, ArrayLike, require_finite
 from ..core.files import PathLike, read_file, write_file
-from ..core.tables import Columns, is_table, require_same_order
+from ..core.schema import Schema
+from ..core.tables import is_table, require_same_order
 
 # %% ../../nbs/compare/fitted.ipynb #584591e3
 def labels_of(differences: Array) -> Array:
@@ -244,7 +244,7 @@ class CompareFit(Ranker):
         has_only_kept_features = not is_table(Z) and np.shape(Z)[1:] == (kept.sum(),)
         if not has_only_kept_features:
             Z = self.scaling.read(Z, "Z")[:, kept]
-        return self.intercept + self._h(as_items(Z, columns=None, name="Z"))
+        return self.intercept + self._h(as_items(Z, Schema(), name="Z"))
 
     def rank_scaled(self, Z: ArrayLike) -> Array:
         """Rank items that are already scaled.
@@ -277,14 +277,13 @@ class CompareFit(Ranker):
             "scale": self.scaling.scale,
             "kept": self.scaling.kept,
         }
-        columns = self.scaling.columns
         details = {
             "C": self.C,
             "intercept": self.intercept,
             "calibrated": self.calibrated,
             "convergence": self.convergence._asdict(),
             "kernel": _describe_kernel(self.kernel),
-            "columns": None if columns is None else columns.levels,
+            **self.scaling.schema.to_json(),
         }
         write_file(path, _FILE_KIND, arrays, details)
 
@@ -292,7 +291,7 @@ class CompareFit(Ranker):
     def load(
         cls,
         path: PathLike,
-        kernel: Kernel | type[Kernel] | str | Callable[[Array, Array], ArrayLike] | None = None,
+        kernel: KernelLike | None = None,
     ) -> Self:
         """Read a stored fit.
 
@@ -312,9 +311,8 @@ class CompareFit(Ranker):
         elif kernel is None:
             raise ValueError(f"{path} was fitted with a function; pass it as kernel=")
 
-        columns = Columns(details["columns"]) if details["columns"] else None
         scaled = SvmData(
-            Scaling(arrays["center"], arrays["scale"], arrays["kept"], columns),
+            Scaling(arrays["center"], arrays["scale"], arrays["kept"], Schema.from_json(details)),
             first=arrays["first"],
             second=arrays["second"],
             tied=arrays["tied"],

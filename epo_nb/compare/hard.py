@@ -6,17 +6,15 @@
 __all__ = ['LinearFit', 'hardCompareLP', 'hardCompareQP']
 
 # %% ../../nbs/compare/hard.ipynb #2e8ecd26
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import linprog
 
 from .fitted import Ranker
 from .kernels import vanilladot
 from .machine import Machine
-from .pairs import Pairs
+from .pairs import Pairs, PairsLike
 from .scaling import Scaling, SvmData
 from .soft import fit_machine, training_data, warn_of_trouble
 from ..core.arrays import Array, ArrayLike
@@ -73,7 +71,7 @@ class LinearFit(Ranker):
         return np.asarray((self.scaling.read(X, "X") - self.scaling.center) @ self.weight)
 
 
-def hardCompareLP(pairs: Pairs | Mapping[str, ArrayLike] | pd.DataFrame) -> LinearFit:
+def hardCompareLP(pairs: PairsLike) -> LinearFit:
     """Find the linear ranking with the widest margin.
 
     Arguments:
@@ -99,7 +97,7 @@ def hardCompareLP(pairs: Pairs | Mapping[str, ArrayLike] | pd.DataFrame) -> Line
 _HARD_TOL = 1e-7  # tight, because the margin is reported as exact
 
 
-def hardCompareQP(pairs: Pairs | Mapping[str, ArrayLike] | pd.DataFrame) -> LinearFit:
+def hardCompareQP(pairs: PairsLike) -> LinearFit:
     """Fit the linear comparison SVM that allows no margin errors.
 
     Arguments:

@@ -16,11 +16,10 @@ import pandas as pd
 from typing_extensions import TypeAliasType
 
 from ..core.arrays import Array, ArrayLike, as_choice, as_count, as_finite, as_number, brief
+from ..core.schema import Schema
 from epo_nb.core.tables import (
-    Columns,
     as_frame,
     is_table,
-    match_features,
     require_same_order,
     select,
 )
@@ -31,30 +30,31 @@ class EncodedItems:
     "Items that have already been read."
 
     features: Array  # a finite float64 matrix with one row for each item
-    schema: Columns | None  # the columns that it encodes; None if the items came without names
+    schema: Schema  # the columns that it encodes; empty if the items came without names
 
 
-def as_items(values: ArrayLike | EncodedItems, columns: Columns | None, name: str) -> Array:
-    "A finite float64 matrix with one row for each item. A table is matched to `columns`."
+def as_items(values: ArrayLike | EncodedItems, schema: Schema, name: str) -> Array:
+    "A finite float64 matrix with one row for each item. A table is matched to `schema`."
     if isinstance(values, EncodedItems):
         return values.features
-    items = np.asarray(match_features(values, columns, name), dtype=np.float64)
+    items = np.asarray(schema.encode(values, name), dtype=np.float64)
     if items.ndim not in (1, 2):
         raise ValueError(f"{name} has shape {items.shape}; expected (items, features)")
     return items[:, None] if items.ndim == 1 else items
 
 
-def _shared_columns(**named: ArrayLike | EncodedItems) -> Columns | None:
+def _shared_schema(**named: ArrayLike | EncodedItems) -> Schema:
     "The columns of the first table among `named`, with the category levels found in any of them."
     for items in named.values():
         if isinstance(items, EncodedItems):
             return items.schema
     frames = {name: as_frame(items, name) for name, items in named.items() if is_table(items)}
     if not frames:
-        return None
+        return Schema()
     leading, *others = frames
     features = list(frames[leading].columns)
-    return Columns.of(frames[leading], *(select(frames[name], features, name) for name in others))
+    matched = [select(frames[name], features, name) for name in others]
+    return Schema.of_frames([frames[leading], *matched])
 
 # %% ../../nbs/compare/pairs.ipynb #ee694f93
 def _one_side(frame: pd.DataFrame, prefix: str, name: str) -> pd.DataFrame:
@@ -203,7 +203,7 @@ class Pairs:
     - `yi`: `n` labels: 1 if the second item is better, −1 if the first is, and 0 for a tie.
     - `weights`: how much each pair counts; 1 by default.
 
-    Each argument is kept, as an array, in the attribute of the same name. `columns` describes the
+    Each argument is kept, as an array, in the attribute of the same name. `schema` describes the
     table that the items came from, and is None if they came as arrays.
 
     Example:
@@ -223,9 +223,9 @@ class Pairs:
         weights: ArrayLike | None = None,
     ) -> None:
         require_same_order(Xi=Xi, Xip=Xip, yi=yi, weights=weights)
-        self.columns = _shared_columns(Xi=Xi, Xip=Xip)
-        self.Xi = as_items(Xi, self.columns, "Xi")
-        self.Xip = as_items(Xip, self.columns, "Xip")
+        self.schema = _shared_schema(Xi=Xi, Xip=Xip)
+        self.Xi = as_items(Xi, self.schema, "Xi")
+        self.Xip = as_items(Xip, self.schema, "Xip")
         if self.Xi.shape != self.Xip.shape:
             raise ValueError(f"Xi has shape {self.Xi.shape} and Xip {self.Xip.shape}; must match")
         count = len(self.Xi)
@@ -287,10 +287,10 @@ class Pairs:
         require_same_order(i=i, ip=ip, yi=yi, weights=weights)
         first_rows = _item_rows(items, i, "i", by)
         second_rows = _item_rows(items, ip, "ip", by)
-        columns = _shared_columns(items=items)
-        features = as_items(items, columns, "items")
-        first = EncodedItems(features[first_rows], columns)
-        second = EncodedItems(features[second_rows], columns)
+        schema = _shared_schema(items=items)
+        features = as_items(items, schema, "items")
+        first = EncodedItems(features[first_rows], schema)
+        second = EncodedItems(features[second_rows], schema)
         return cls(first, second, yi, weights)
 
     @classmethod
@@ -335,8 +335,8 @@ class Pairs:
 
     def __getitem__(self, index: int | slice | Sequence[int] | Array) -> Self:
         rows = np.atleast_1d(np.arange(len(self))[index])
-        first = EncodedItems(self.Xi[rows], self.columns)
-        second = EncodedItems(self.Xip[rows], self.columns)
+        first = EncodedItems(self.Xi[rows], self.schema)
+        second = EncodedItems(self.Xip[rows], self.schema)
         return type(self)(first, second, self.yi[rows], self.weights[rows])
 
     def split(self, fraction: float = 0.5, seed: int = 0) -> tuple[Self, Self]:
@@ -391,13 +391,13 @@ def as_pairs(pairs: PairsLike, weights: ArrayLike | None = None, name: str = "pa
     given = _read_pairs(pairs, weights, name)
     if weights is None:
         return given
-    first = EncodedItems(given.Xi, given.columns)
-    second = EncodedItems(given.Xip, given.columns)
+    first = EncodedItems(given.Xi, given.schema)
+    second = EncodedItems(given.Xip, given.schema)
     return Pairs(first, second, given.yi, given.weights * _as_weights(weights, len(given)))
 
 
 def sides(pairs: Pairs) -> tuple[ArrayLike, ArrayLike]:
     "The first and the second items, as tables if they came with names."
-    if pairs.columns is None:
+    if not pairs.schema.levels:
         return pairs.Xi, pairs.Xip
-    return pairs.columns.decode(pairs.Xi), pairs.columns.decode(pairs.Xip)
+    return pairs.schema.decode(pairs.Xi), pairs.schema.decode(pairs.Xip)

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from .pairs import Pairs, PairsLike, as_items, as_pairs
 from ..core.arrays import Array, ArrayLike, as_array
-from ..core.tables import Columns, is_table
+from ..core.schema import Schema
+from ..core.tables import is_table
 
 # %% ../../nbs/compare/scaling.ipynb #c90a600c
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class Scaling:
     center: Array  # each feature's mean
     scale: Array  # each feature's sample deviation; 1 for a constant feature
     kept: Array  # for each feature, False if it is constant
-    columns: Columns | None  # of the training table, if there was one
+    schema: Schema  # of the training table; empty if the items came without names
 
     def read(self, values: ArrayLike, name: str) -> Array:
         "Items in original units, with the training features in the training order."
@@ -31,14 +33,14 @@ class Scaling:
         is_one_item = not is_table(values) and num_features > 1 and np.ndim(values) == 1
         if is_one_item:
             values = self._as_one_row(values, name)
-        items = as_items(values, self.columns, name)
+        items = as_items(values, self.schema, name)
         if items.shape[1] != num_features:
             raise ValueError(f"{name} has {items.shape[1]} features; expected {num_features}")
         return items
 
     def _as_one_row(self, item: ArrayLike, name: str) -> ArrayLike:
         "One item's features as a matrix; as a table, if both they and the model have names."
-        if self.columns is not None and hasattr(item, "to_frame"):
+        if self.schema.levels and isinstance(item, pd.Series):
             table: ArrayLike = item.to_frame().T
             return table
         return as_array(item, name)[None]
@@ -73,7 +75,7 @@ def _learn_scaling(pairs: Pairs) -> Scaling:
     center = low + total / count
     squares = sum(np.square((block - center) / span).sum(axis=0) for block in blocks)
     scale = np.where(kept, span * np.sqrt(squares / (count - 1)), 1)
-    return Scaling(center, scale, kept, pairs.columns)
+    return Scaling(center, scale, kept, pairs.schema)
 
 # %% ../../nbs/compare/scaling.ipynb #0edd5b15
 @dataclass(frozen=True, eq=False)

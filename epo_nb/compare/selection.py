@@ -6,7 +6,7 @@
 __all__ = ['Criterion', 'Selection', 'select_model']
 
 # %% ../../nbs/compare/selection.ipynb #c89d7e1c
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias, cast
 
@@ -15,7 +15,7 @@ import pandas as pd
 
 from .fitted import CompareFit, item_terms, labels_of
 from .gram import distinct_items
-from .kernels import Kernel, as_kernel, expansion, rbfdot, vanilladot
+from .kernels import Kernel, KernelLike, as_kernel, expansion, rbfdot, vanilladot
 from .machine import Machine
 from .pairs import Pairs, PairsLike, as_column, as_pairs, sides
 from .scores import FpFnInv, auc
@@ -132,7 +132,6 @@ def _run_all(search: _Search, kernels: list[Kernel], processes: Workers) -> pd.D
     return pd.DataFrame(records).sort_values(["model", "C", "fold"], ignore_index=True)
 
 # %% ../../nbs/compare/selection.ipynb #6d2dbdad
-_OneKernel: TypeAlias = Kernel | type[Kernel] | str | Callable[[Array, Array], ArrayLike]
 Criterion = Literal["error", "auc"]
 
 _DEFAULT_SIGMAS = [2.0**power for power in range(-8, 5, 2)]
@@ -153,7 +152,7 @@ def _values_of_C(C: ArrayLike) -> list[float]:
 
 
 def _kernels_to_try(
-    kernels: _OneKernel | Iterable[_OneKernel] | None, pairs: Pairs
+    kernels: KernelLike | Iterable[KernelLike] | None, pairs: Pairs
 ) -> list[Kernel]:
     if kernels is None:
         kernels = [rbfdot(sigma) for sigma in _DEFAULT_SIGMAS]
@@ -175,7 +174,7 @@ def _best_setting(table: pd.DataFrame, by: Criterion) -> tuple[float, int]:
 
 def select_model(
     pairs: PairsLike,
-    kernels: _OneKernel | Iterable[_OneKernel] | None = None,
+    kernels: KernelLike | Iterable[KernelLike] | None = None,
     C: ArrayLike = (0.1, 1, 10, 100, 1000),
     *,
     validation: PairsLike | None = None,

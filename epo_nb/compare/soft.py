@@ -7,7 +7,6 @@ __all__ = ['best_threshold', 'fit_machine', 'training_data', 'warn_of_trouble', 
 
 # %% ../../nbs/compare/soft.ipynb #12998bcc
 import warnings
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from .dual import comparison_dual, intercept_range, ranking_dual
 from .fitted import CompareFit
 from .kernels import KernelLike, as_kernel, rbfdot
 from .machine import Convergence, Machine, SolverName
-from .pairs import Pairs, as_pairs
+from .pairs import Pairs, PairsLike, as_pairs
 from .scaling import SvmData, pairs2svmData
 from ..core.arrays import Array, ArrayLike, as_number
 
@@ -91,9 +90,7 @@ def _flat_fit(
     return CompareFit(machine.data, machine.kernel, C, alpha, intercept, calibrated, convergence)
 
 # %% ../../nbs/compare/soft.ipynb #99da6b8c
-def training_data(
-    pairs: Pairs | Mapping[str, ArrayLike] | pd.DataFrame, weights: ArrayLike | None = None
-) -> SvmData:
+def training_data(pairs: PairsLike, weights: ArrayLike | None = None) -> SvmData:
     "The two-class data of pairs from which something can be learned."
     data = pairs2svmData(as_pairs(pairs, weights))
     if len(data.tied) < 2:
@@ -123,7 +120,7 @@ _MAX_TOL = 0.5  # the labels are ±1, so a violation near 1 says nothing
 
 
 def softCompareQP(
-    pairs: Pairs | Mapping[str, ArrayLike] | pd.DataFrame,
+    pairs: PairsLike,
     kernel: KernelLike = rbfdot(sigma=1),  # noqa: B008
     C: float = 1.0,
     tol: float = 1e-3,

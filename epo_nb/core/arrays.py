@@ -28,7 +28,7 @@ def brief(value: Any) -> str:
     "The `repr` of `value`, cut to a length that suits an error message."
     return _SHORTENER.repr(value)
 
-# %% ../../nbs/core/arrays.ipynb #6fcb967b
+# %% ../../nbs/core/arrays.ipynb #30a2988b
 # `TypeAliasType` makes `help` and the site show these names, and not what they stand for.
 Array = TypeAliasType("Array", npt.NDArray[Any])
 ArrayLike = TypeAliasType("ArrayLike", npt.ArrayLike)  # a list, an array, a tensor or a table
@@ -37,32 +37,37 @@ ArrayLike = TypeAliasType("ArrayLike", npt.ArrayLike)  # a list, an array, a ten
 def _refuse_dates(table: Any, name: str) -> None:
     "Polars would hand over a date as a count of days, which passes for a number."
     for column, dtype in zip(table.columns, table.dtypes):
-        if dtype.is_temporal() if hasattr(dtype, "is_temporal") else dtype.kind in "mM":
+        is_polars = hasattr(dtype, "is_temporal")
+        is_date = dtype.is_temporal() if is_polars else dtype.kind in "mM"
+        if is_date:
             raise ValueError(f"{name} column {brief(column)} holds {dtype}; expected numbers")
 
 
-def as_array(
-    values: Any,  # anything that holds real numbers
-    name: str,  # the argument's name, for errors
-) -> Array:
-    "`values` as a float32 or float64 array, without a copy where possible."
-    if hasattr(values, "detach"):
+def as_array(values: Any, name: str) -> Array:
+    "`values` as a float32 or float64 array, without a copy where possible. `name` is for errors."
+    if hasattr(values, "detach"):  # a tensor
         values = values.detach().cpu()
-        values = values.double() if values.element_size() < 4 else values  # NumPy lacks bfloat16
-    elif hasattr(values, "columns") and hasattr(values, "dtypes"):
+        if values.element_size() < 4:  # NumPy has no bfloat16
+            values = values.double()
+    elif hasattr(values, "columns") and hasattr(values, "dtypes"):  # a table
         _refuse_dates(values, name)
+
     try:
-        if hasattr(values, "iloc"):
-            missing = np.asarray(values.isna())
-            values = values.to_numpy(object, na_value=np.nan) if missing.any() else values
+        if hasattr(values, "iloc") and np.asarray(values.isna()).any():  # NumPy cannot read pd.NA
+            values = values.to_numpy(object, na_value=np.nan)
+        if values is None:
+            raise TypeError("found None")
         array = np.asanyarray(values)
-        if array.dtype.kind not in "biufO" or values is None:
-            raise TypeError(f"found {'None' if values is None else array.dtype.name}")
+        if array.dtype.kind not in "biufO":  # booleans, integers, floats and objects
+            raise TypeError(f"found {array.dtype.name}")
         if array.dtype != np.float32:
             array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
-    return array if type(array) is np.ndarray else np.asarray(np.ma.filled(array, np.nan))
+
+    if type(array) is np.ndarray:
+        return array
+    return np.asarray(np.ma.filled(array, np.nan))  # a masked entry is a missing one
 
 
 def require_finite(
@@ -75,10 +80,11 @@ def require_finite(
     finite = np.isfinite(array)
     if finite.all():
         return array
-    row, *rest = map(int, np.argwhere(np.atleast_1d(~finite))[0])
-    place = f"row {first_row + row}"
-    if rest:
-        place += f", column {columns[rest[-1]] if columns else rest[-1]!r}"
+    position = np.argwhere(np.atleast_1d(~finite))[0].tolist()
+    place = f"row {first_row + position[0]}"
+    if len(position) > 1:
+        column = columns[position[-1]] if columns else position[-1]
+        place += f", column {column!r}"
     raise ValueError(
         f"{name} has {array[~finite][0]} at {place}; expected a finite number, not NaN or infinity"
     )
@@ -110,8 +116,11 @@ def require_rows(
     count: int | None = None,  # the number of rows required, if known
 ) -> None:
     "Refuse a shape that is not a non-empty batch of rows."
-    size, given = math.prod(row_shape), tuple(shape)
-    if given[1:] not in ((size,), row_shape, (size, 1)) and not (size == 1 == len(given)):
+    given = tuple(shape)
+    size = math.prod(row_shape)
+    has_whole_rows = given[1:] in ((size,), row_shape, (size, 1))
+    is_one_number_a_row = size == 1 and len(given) == 1
+    if not has_whole_rows and not is_one_number_a_row:
         raise ValueError(f"{name} has shape {given}; expected (rows, {size})")
     if given[0] == 0:
         raise ValueError(f"{name} is empty; expected at least one row")
@@ -130,10 +139,13 @@ def as_number(
     value: Any, name: str, low: float = -math.inf, high: float = math.inf, *, strict: bool = False
 ) -> float:
     "A finite number from `low` to `high`; `strict` excludes `low`."
-    if isinstance(value, Real) and math.isfinite(number := float(value)):
-        if (low < number if strict else low <= number) and number <= high:
+    if isinstance(value, Real):
+        number = float(value)
+        is_high_enough = low < number if strict else low <= number
+        if math.isfinite(number) and is_high_enough and number <= high:
             return number
-    span = f"{'(' if strict else '['}{low:g}, {high:g}]"
+    bracket = "(" if strict else "["
+    span = f"{bracket}{low:g}, {high:g}]"
     raise ValueError(f"{name} is {brief(value)}; expected a finite number in {span}")
 
 

@@ -5,41 +5,47 @@
 # %% auto #0
 __all__ = ['Batch']
 
-# %% ../../nbs/data/batches.ipynb #5d6545a6
+# %% ../../nbs/data/batches.ipynb #65cb7694
 from collections import UserList
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils.data._utils.collate import default_collate_fn_map
 
-# %% ../../nbs/data/batches.ipynb #ddc48017
+# %% ../../nbs/data/batches.ipynb #0fe44ce1
 class _Row(tuple[Tensor, ...]):
-    pass
+    "A row of a `Batch`. Its type tells torch which function stacks such rows."
 
 
 class Batch(UserList[Any]):
     "Rows that were fetched together, and are split only if someone asks."
 
     def __init__(self, columns: list[Tensor]) -> None:
+        _register_rows()
         self.columns = columns
+        self.was_split = False
 
     @cached_property
     def data(self) -> list[Any]:  # type: ignore[override]
+        self.was_split = True  # from now on the rows may be changed, dropped or reordered
         return [_Row(row) for row in zip(*self.columns)]
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, int) and "data" not in vars(self):
+        # torch looks at the first row to learn its type, which should not split the batch.
+        if isinstance(index, int) and not self.was_split:
             return _Row([column[index] for column in self.columns])
         return self.data[index]
 
-
-def _collate(rows: Sequence[_Row], **_: Any) -> list[Tensor]:
-    if isinstance(rows, Batch) and "data" not in vars(rows):
+# %% ../../nbs/data/batches.ipynb #7a275f1c
+def _stack_rows(rows: Sequence[_Row], *, collate_fn_map: object = None) -> list[Tensor]:
+    if isinstance(rows, Batch) and not rows.was_split:
         return rows.columns
     return [torch.stack(column) for column in zip(*rows)]
 
 
-default_collate_fn_map[_Row] = _collate
+@cache
+def _register_rows() -> None:
+    default_collate_fn_map[_Row] = _stack_rows

@@ -5,94 +5,120 @@
 # %% auto #0
 __all__ = ['DecisionDataset']
 
-# %% ../../nbs/data/dataset.ipynb #e9d31abe
+# %% ../../nbs/data/dataset.ipynb #f7253f92
 import copy
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from ..core.arrays import Array, as_rows, brief, require_finite
-from ..core.files import PathLike, read_file, write_file
-from epo_nb.core.tables import (
-    Columns,
-    by_name,
-    column_names,
-    read_features,
-    require_same_order,
-)
+from ..core.arrays import Array, ArrayLike, brief, require_finite
+from ..core.files import PathLike
 from ..core.workers import Workers
 from .batches import Batch
-from .labelling import label
-from ..solvers.base import Solver
-from ..solvers.foreign import as_solver, without_helpers
-from epo_nb.solvers.identity import (
-    Labelled,
-    describe_problem,
-    describe_with_probes,
-    require_problem,
-)
+from .instances import Instances, gather_instances, read_instances, write_instances
+from ..solvers.foreign import SolverLike, as_solver
+from ..solvers.identity import Labelled
 
-# %% ../../nbs/data/dataset.ipynb #1f1c775c
+# %% ../../nbs/data/dataset.ipynb #e0b6dc0c
+_NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64}
+
+
 def _tensor(array: Array, dtype: torch.dtype, name: str) -> Tensor:
     "A copy of `array`, refused if `dtype` cannot hold it."
-    if array.size and float(max(array.max(), -array.min())) > (largest := torch.finfo(dtype).max):
-        require_finite(np.where(abs(array) > largest, np.inf, 0), f"{name} as {dtype}")
+    limit = torch.finfo(dtype).max
+    if array.size and float(max(array.max(), -array.min())) > limit:
+        overflowed = np.where(abs(array) > limit, np.inf, 0)
+        require_finite(overflowed, f"{name} as {dtype}")
     return torch.tensor(np.ascontiguousarray(array), dtype=dtype)
 
+# %% ../../nbs/data/dataset.ipynb #630b4b8c
+class DecisionDataset(Dataset[tuple[Tensor, ...]]):
+    """Instances of one problem, labelled with their optimal solutions.
 
-def _require_resolution(features: Array, columns: Columns | None, dtype: torch.dtype) -> None:
-    "Refuse a feature that varies, but by so little of its size that float32 would flatten it."
-    if features.ndim == 2 and len(features) and features.itemsize > dtype.itemsize:
-        low, high = features.min(axis=0), features.max(axis=0)
-        size = np.maximum(abs(low), abs(high))
-        for k in np.flatnonzero((high - low > 1e-12 * size) & (high - low < 1e-6 * size))[:1]:
-            raise ValueError(
-                f"feats column {columns.features[k] if columns else int(k)!r} varies too little for "
-                "float32; subtract its mean, or pass dtype=torch.float64"
+    A row is `(x, c, w, z)`. The whole tensors are the attributes `feats`, `costs`, `sols` and
+    `objs`, and the problem is `solver`.
+
+    Arguments:
+
+    - `solver`: the problem, as a `Solver` or a PyEPO model.
+    - `feats`: features of shape `(n, ...)`, or a table. `load` passes a file's `Instances` here.
+    - `costs`: the true costs, `(n, d)`. Leave them out if only the decisions are known.
+    - `processes`: workers for labelling: a number, 0 for all cores, or an executor.
+    - `solutions`: the decisions that were taken, `(n, width)`. With them nothing is solved.
+    - `progress`: a folder in which labelling keeps finished rows, and from which it resumes.
+    - `dtype`: of the tensors: `torch.float32` or `torch.float64`.
+
+    Example:
+
+        >>> solver = Knapsack([3, 2, 2], capacity=4)
+        >>> dataset = DecisionDataset(solver, feats=[[0], [1]], costs=[[5, 3, 3], [7, 3, 3]])
+        >>> dataset.sols.tolist()
+        [[0.0, 1.0, 1.0], [1.0, 0.0, 0.0]]
+        >>> dataset.take([1]).save("second day.safetensors")
+        >>> DecisionDataset.load("second day.safetensors", solver).objs
+        tensor([[7.]])
+    """
+
+    def __init__(
+        self,
+        solver: SolverLike,
+        feats: ArrayLike | Instances,
+        costs: ArrayLike | None = None,
+        processes: Workers = 1,
+        *,
+        solutions: ArrayLike | None = None,
+        progress: PathLike | None = None,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        self.solver = as_solver(solver)
+        if dtype not in (torch.float32, torch.float64):
+            raise ValueError(f"dtype is {brief(dtype)}; expected torch.float32 or torch.float64")
+        if isinstance(feats, Instances):
+            instances = feats
+        else:
+            instances = gather_instances(
+                self.solver, feats, costs, solutions, processes, progress, _NUMPY_TYPES[dtype]
             )
+        labelled = instances.labelled
 
+        # What a training loop sees.
+        self.feats = _tensor(instances.feats, dtype, "feats")
+        self.costs = _tensor(labelled.costs, dtype, "costs")
+        self.sols = torch.from_numpy(labelled.solutions).to(dtype)
+        self.objs = torch.tensor(labelled.optima[:, None], dtype=dtype)
 
-def _observed(solver: Solver, solutions: Any, costs: Array) -> tuple[Array, Array, Array]:
-    "Given solutions, with their values and gaps."
-    shape, name = solver.cost_shape, "solutions"
-    if solver.known_costs:
-        shape, name = (solver.width,), "solutions, with the known cost of each as a last entry,"
-    w, d = as_rows(without_helpers(solver, solutions), shape, name, len(costs)), solver.num_cost
-    return (
-        w,
-        np.einsum("ij,ij->i", costs, w[:, :d], dtype=float) + w[:, d:].sum(1),
-        np.zeros(len(w)),
-    )
+        # What regret needs.
+        was_rounded = labelled.costs.itemsize > dtype.itemsize
+        self.exact_costs = labelled.costs.copy() if was_rounded else self.costs.numpy()
+        self.optima = labelled.optima
+        self.gaps = labelled.gaps
 
-# %% ../../nbs/data/dataset.ipynb #2dcc26b5
-class _Instances(Dataset[tuple[Tensor, ...]]):
-    solver: Solver
-    columns: Columns | None  # the features' names, if they came as a table
-    cost_names: list[str] | None
-    index: pd.Index | None = None  # the row labels of the costs, if they came from pandas
-    reordered = False  # whether the costs' columns were put in the solver's order
-
-    def _fill(self, feats: Array, costs: Array, labels: Any, dtype: torch.dtype) -> None:
-        sols, self.optima, self.gaps = labels
-        self.feats, self.costs = _tensor(feats, dtype, "feats"), _tensor(costs, dtype, "costs")
-        lossless = costs.itemsize <= self.costs.element_size()
-        self.exact_costs = self.costs.numpy() if lossless else costs.copy()
-        self.sols = torch.from_numpy(sols).to(dtype)
-        self.objs = torch.tensor(self.optima[:, None], dtype=dtype)
+        # What later tables are matched against.
+        self.schema = instances.schema
+        self.index = instances.index
+        self.reordered = instances.reordered
 
     @property
     def has_costs(self) -> bool:
         "False for a dataset of observed decisions alone."
-        return not np.isnan(self.optima[:1]).any()
+        return self._instances.has_costs
+
+    @property
+    def cost_names(self) -> list[str] | None:
+        "The names of the costs, if their table or the solver had any."
+        return self.schema.cost_names
 
     @property
     def labelled(self) -> Labelled:
         "The costs and their labels, as arrays."
         return Labelled(self.exact_costs, self.sols.numpy(), self.optima, self.gaps)
+
+    @property
+    def _instances(self) -> Instances:
+        return Instances(self.feats.numpy(), self.labelled, self.schema, self.index, self.reordered)
 
     def __len__(self) -> int:
         return len(self.feats)
@@ -100,104 +126,51 @@ class _Instances(Dataset[tuple[Tensor, ...]]):
     def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
         return self.feats[index], self.costs[index], self.sols[index], self.objs[index]
 
-    def __getitems__(self, indices: list[int]) -> Any:
-        if type(self).__getitem__ is not _Instances.__getitem__:  # a subclass that changes rows
+    def __getitems__(self, indices: list[int]) -> Batch | list[tuple[Tensor, ...]]:
+        "A whole batch, which a `DataLoader` asks for in the place of single rows."
+        subclass_changes_rows = type(self).__getitem__ is not DecisionDataset.__getitem__
+        if subclass_changes_rows:
             return [self[index] for index in indices]
-        rows, tensors = np.asarray(indices), (self.feats, self.costs, self.sols, self.objs)
+        rows = np.asarray(indices)
+        tensors = self.feats, self.costs, self.sols, self.objs
+        # NumPy gathers a few rows more quickly than torch does.
         return Batch([torch.from_numpy(tensor.numpy().take(rows, axis=0)) for tensor in tensors])
 
-    def take(
-        self,
-        indices: Any,  # row numbers, a boolean mask or a slice
-    ) -> Self:
-        "A dataset of these rows, with nothing solved again."
-        part, rows = copy.copy(self), np.atleast_1d(np.arange(len(self))[indices])
-        part.feats, part.costs, part.sols, part.objs = _Instances.__getitem__(self, rows)
-        part.exact_costs, part.optima = self.exact_costs[rows], self.optima[rows]
-        part.gaps, part.index = self.gaps[rows], None if self.index is None else self.index[rows]
+    def take(self, indices: ArrayLike | slice) -> Self:
+        """A dataset of some of the rows, with nothing solved again.
+
+        Arguments:
+
+        - `indices`: row numbers, a boolean mask or a slice.
+        """
+        rows = np.atleast_1d(np.arange(len(self))[indices])  # type: ignore[index]
+        part = copy.copy(self)
+        part.feats = self.feats[rows]
+        part.costs = self.costs[rows]
+        part.sols = self.sols[rows]
+        part.objs = self.objs[rows]
+        part.exact_costs = self.exact_costs[rows]
+        part.optima = self.optima[rows]
+        part.gaps = self.gaps[rows]
+        part.index = None if self.index is None else self.index[rows]
         return part
+
+    def save(self, path: PathLike) -> None:
+        "Store the data and their labels in the file `path`. The solver is code, and is not stored."
+        write_instances(path, self.solver, self._instances)
+
+    @classmethod
+    def load(cls, path: PathLike, solver: SolverLike) -> Self:
+        """Open a stored dataset.
+
+        Arguments:
+
+        - `path`: a file that `save` wrote.
+        - `solver`: the problem that it was labelled for. Another problem is refused.
+        """
+        solver = as_solver(solver)
+        instances = read_instances(path, solver)
+        return cls(solver, instances, dtype=torch.from_numpy(instances.feats).dtype)
 
     def __repr__(self) -> str:
         return f"DecisionDataset({len(self)} instances of {self.solver!r})"
-
-# %% ../../nbs/data/dataset.ipynb #72cb9491
-def _save(dataset: _Instances, path: PathLike) -> None:
-    arrays = {"feats": dataset.feats.numpy(), "sols": dataset.sols.numpy()}
-    arrays |= {"costs": dataset.exact_costs, "optima": dataset.optima, "gaps": dataset.gaps}
-    describe = describe_problem if dataset.has_costs else describe_with_probes
-    details: dict[str, Any] = {"problem": describe(dataset.solver), "index": None}
-    details |= {"cost_names": dataset.cost_names, "reordered": dataset.reordered}
-    details["columns"] = dataset.columns.levels if dataset.columns else None
-    if dataset.index is not None and dataset.index.to_numpy().dtype.kind in "iuf":
-        arrays["index"] = dataset.index.to_numpy()
-    elif dataset.index is not None:
-        details["index"] = [*map(str, dataset.index)]
-    write_file(path, "dataset", arrays, details)
-
-# %% ../../nbs/data/dataset.ipynb #03b86efb
-class DecisionDataset(_Instances):
-    "Instances of one problem, labelled with their optimal solutions."
-
-    def __init__(
-        self,
-        solver: Any,  # the problem
-        feats: Any,  # (n, ...) features of any shape, or a table
-        costs: Any = None,  # (n, d) true costs
-        processes: Workers = 1,  # workers for labelling; 0 means all cores
-        *,
-        solutions: Any = None,  # (n, width) decisions that were observed
-        progress: PathLike | None = None,  # a folder in which labelling keeps finished rows
-        dtype: torch.dtype = torch.float32,  # of the tensors: torch.float32 or torch.float64
-    ) -> None:
-        self.solver = solver = as_solver(solver)
-        if dtype not in (torch.float32, torch.float64):
-            raise ValueError(f"dtype is {brief(dtype)}; expected torch.float32 or torch.float64")
-        if costs is None and solutions is None:
-            raise ValueError("pass the true costs, or the observed solutions=")
-        require_same_order(feats=feats, costs=costs, solutions=solutions)
-        features, self.columns = read_features(feats, "feats")
-        if features.ndim == 0:
-            raise ValueError("feats is a single number; expected one row for each instance")
-        _require_resolution(features, self.columns, dtype)
-        as_given = column_names(costs, "costs")
-        self.index = costs.index if isinstance(costs, pd.DataFrame) else None
-        costs = by_name(costs, solver.cost_names, "costs")
-        self.cost_names = column_names(costs, "costs") or solver.cost_names
-        self.reordered = as_given not in (None, self.cost_names)
-        if costs is None:
-            given = np.full((len(features), solver.num_cost), np.nan, np.float32)
-        else:
-            given = as_rows(costs, solver.cost_shape, "costs", len(features))
-        if solutions is None:
-            kind = np.float32 if dtype == torch.float32 else np.float64
-            labels = label(solver, given, processes, kind, progress)
-        else:
-            solutions = by_name(solutions, self.cost_names, "solutions", solver.known_costs)
-            w, *values = _observed(solver, solutions, given)
-            labels = w.copy(), values[0], values[1]
-        self._fill(features, given, labels, dtype)
-
-    def save(
-        self,
-        path: PathLike,  # the file to write
-    ) -> None:
-        "Store the data and their labels. The solver is code, and is not stored."
-        _save(self, path)
-
-    @classmethod
-    def load(
-        cls,
-        path: PathLike,  # a file from `save`
-        solver: Any,  # the problem that it was labelled for
-    ) -> Self:
-        "A stored dataset."
-        (arrays, details), dataset = read_file(path, "dataset"), cls.__new__(cls)
-        dataset.solver, dataset.cost_names = as_solver(solver), details["cost_names"]
-        dataset.columns = Columns(details["columns"]) if details["columns"] else None
-        index, dataset.reordered = arrays.get("index", details["index"]), details["reordered"]
-        dataset.index = None if index is None else pd.Index(index)
-        costs, sols, optima, gaps = (arrays[key] for key in ("costs", "sols", "optima", "gaps"))
-        labelled = Labelled(costs, sols, optima, gaps)
-        require_problem(dataset.solver, details["problem"], labelled, str(path))
-        dataset._fill(arrays["feats"], costs, (sols, optima, gaps), torch.from_numpy(sols).dtype)
-        return dataset

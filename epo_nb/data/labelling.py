@@ -5,25 +5,34 @@
 # %% auto #0
 __all__ = ['label']
 
-# %% ../../nbs/data/labelling.ipynb #105b8bcf
+# %% ../../nbs/data/labelling.ipynb #e1a686bd
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.arrays import Array
 from ..core.files import PathLike, digest, read_file, write_file
 from ..core.progress import progress_bar
 from ..core.workers import Workers
-from ..solvers.base import CostRows, Solver, solve_slices
-from ..solvers.identity import Labelled, describe_problem, require_problem, telling_rows
+from ..solvers.base import Answers, CostRows, Solver, solve_slices
+from epo_nb.solvers.identity import (
+    Description,
+    Labelled,
+    describe_problem,
+    require_problem,
+    telling_rows,
+)
 
-# %% ../../nbs/data/labelling.ipynb #13f5e511
-def _claim(folder: Path, solver: Solver, costs: Array) -> dict[str, Any]:
+# %% ../../nbs/data/labelling.ipynb #285065f2
+_ROW_FILES = "rows-*.safetensors"
+
+
+def _claim(folder: Path, solver: Solver, costs: Array) -> Description:
     "The description of the problem that `folder` is for. A new folder is for this one."
     path = folder / "problem.safetensors"
     if not path.exists():
-        if any(folder.glob("rows-*.safetensors")):
+        if any(folder.glob(_ROW_FILES)):
             raise ValueError(f"{path} is missing, so the rows beside it cannot be trusted")
         job = {"problem": describe_problem(solver), "costs": digest(costs)}
         write_file(path, "labelling job", {}, job)
@@ -32,40 +41,68 @@ def _claim(folder: Path, solver: Solver, costs: Array) -> dict[str, Any]:
         raise ValueError(f"{folder} holds progress for other costs; choose another folder")
     return dict(job["problem"])
 
-# %% ../../nbs/data/labelling.ipynb #65b9ad84
-_SPREAD_ROWS = 3  # few, as a job that keeps its progress has slow solves
+# %% ../../nbs/data/labelling.ipynb #852e4d7f
+_ROWS_SOLVED_AGAIN = 3  # few, as a job that keeps its progress has slow solves
+_GAP_ROUND_OFF = 1e-9
+_STORED_NAMES = ("sols", "optima", "gaps")  # of the parts of `Answers`
+
+
+def _enter(labels: Labelled, rows: slice, answers: Answers) -> None:
+    labels.solutions[rows] = answers.solutions
+    labels.optima[rows] = answers.objectives
+    labels.gaps[rows] = answers.gaps
+
+
+def _keep(folder: Path, rows: slice, answers: Answers) -> None:
+    path = folder / f"rows-{rows.start}.safetensors"
+    write_file(path, "labelled rows", dict(zip(_STORED_NAMES, answers)), [rows.start, rows.stop])
+
+
+def _resume(folder: Path, solver: Solver, labels: Labelled) -> Array:
+    "Enter the folder's rows in `labels`, and return a mask of the rows that are still to solve."
+    problem = _claim(folder, solver, labels.costs)
+    missing = np.ones(len(labels.costs), bool)
+    for path in folder.glob(_ROW_FILES):
+        arrays, (start, stop) = read_file(path, "labelled rows")
+        answers = Answers(*(arrays[name] for name in _STORED_NAMES))
+        if answers.solutions.shape[1] == solver.width:  # if not, the check below refuses them
+            _enter(labels, slice(start, stop), answers)
+            missing[start:stop] = False
+
+    finished = np.flatnonzero(~missing)
+    evidence = finished[telling_rows(labels.solutions[finished], _ROWS_SOLVED_AGAIN)]
+    require_problem(solver, problem, labels.take(evidence), str(folder))
+
+    # Rows that were solved to a wider gap than is allowed now are solved again.
+    missing[finished] = labels.gaps[finished] > solver.gap + _GAP_ROUND_OFF
+    return missing
+
+# %% ../../nbs/data/labelling.ipynb #00e3604a
+def _stretches(mask: Array) -> list[slice]:
+    "The stretches of consecutive rows that are true."
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
 
 
 def label(
-    solver: Solver, costs: Array, processes: Workers, dtype: type, progress: PathLike | None = None
-) -> tuple[Array, Array, Array]:
-    "The solutions, optima and gaps of all rows of `costs`."
-    count, names, kind = len(costs), ("sols", "optima", "gaps"), "labelled rows"
-    labels: tuple[Array, Array, Array]
-    labels = np.empty((count, solver.width), dtype), np.empty(count), np.empty(count)
-    missing, folder = np.ones(count, bool), None if progress is None else Path(progress)
-    if folder:
-        problem = _claim(folder, solver, costs)
-        for path in folder.glob("rows-*.safetensors"):
-            arrays, (start, stop) = read_file(path, kind)
-            if arrays["sols"].shape[1] == solver.width:  # if not, the check below refuses them
-                missing[start:stop] = False
-                for whole, name in zip(labels, names):
-                    whole[start:stop] = arrays[name]
-        finished = np.flatnonzero(~missing)
-        evidence = finished[telling_rows(labels[0][finished], _SPREAD_ROWS)]
-        labelled = Labelled(*(whole[evidence] for whole in (costs, *labels)))
-        require_problem(solver, problem, labelled, str(folder))
-        # Rows that were solved to a wider gap than is allowed now are solved again.
-        missing[finished] = labels[2][finished] > solver.gap + 1e-9
-    runs = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2)
+    solver: Solver,
+    costs: Array,
+    processes: Workers,
+    dtype: DTypeLike,  # of the solutions
+    progress: PathLike | None = None,
+) -> Labelled:
+    "`costs` with the solution, the optimum and the gap of each row."
+    count = len(costs)
+    solutions = np.empty((count, solver.width), dtype)
+    labels = Labelled(costs, solutions, optima=np.empty(count), gaps=np.empty(count))
+    folder = None if progress is None else Path(progress)
+    missing = _resume(folder, solver, labels) if folder else np.ones(count, bool)
+
     with progress_bar(int(missing.sum()), "labelling") as bar:
-        for first, stop in runs.tolist():
-            for rows, answer in solve_slices(solver, CostRows(costs)[first:stop], processes):
-                for whole, part in zip(labels, answer):
-                    whole[rows] = part
+        for stretch in _stretches(missing):
+            for rows, answers in solve_slices(solver, CostRows(costs)[stretch], processes):
+                _enter(labels, rows, answers)
                 if folder:
-                    path = folder / f"rows-{rows.start}.safetensors"
-                    write_file(path, kind, dict(zip(names, answer)), [rows.start, rows.stop])
-                bar.update(len(answer[0]))
+                    _keep(folder, rows, answers)
+                bar.update(len(answers.solutions))
     return labels

@@ -6,18 +6,34 @@
 __all__ = ['noiseContrastiveEstimation', 'contrastiveMAP', 'NCE', 'CMAP']
 
 # %% ../../nbs/func/contrastive.ipynb #8aceb07c
-from typing import Any
-
 from torch import Tensor
 
 from ..core.arrays import as_number
-from .base import DecisionLoss
-from .negatives import hardest, softened
-from .oracle import Step, better, dot
+from ..core.workers import Workers
+from ..data.accepting import DatasetLike
+from .base import DecisionLoss, PoolLike, Reduction
+from .negatives import contrast_and_query, with_margin, with_temperature
+from .oracle import SolveRatio, Step, better, dot
+from ..solvers.foreign import SolverLike
 
 # %% ../../nbs/func/contrastive.ipynb #12edbe97
 class NCE(DecisionLoss):
-    "Noise-contrastive estimation, called as `loss(pred_cost, true_sol)`."
+    """Noise-contrastive estimation: how much better the pool's mean member looks than the optimum.
+
+    Call it as `loss(pred_cost, true_sol)`.
+
+    Arguments:
+
+    - `optmodel`: the problem, as a `Solver` or a PyEPO model.
+    - `dataset`, `pool`: solutions to start the pool with. One of them is required.
+    - `processes`, `solve_ratio`, `reduction`, `seed`: as for `DecisionLoss`.
+
+    Example:
+
+        >>> nce = NCE(TopK(3, 1, "min"), solve_ratio=0.05, pool=np.eye(3))
+        >>> nce(torch.tensor([[3.0, 1.0, 2.0]]), [[1, 0, 0]])
+        tensor(1.0000)
+    """
 
     needs_pool = True
 
@@ -30,32 +46,55 @@ noiseContrastiveEstimation = NCE
 
 # %% ../../nbs/func/contrastive.ipynb #3fec9b6d
 class CMAP(DecisionLoss):
-    "Contrastive maximum a posteriori, called as `loss(pred_cost, true_sol, true_cost=None)`."
+    """Contrastive maximum a posteriori: how much better the best negative looks than the optimum.
+
+    Call it as `loss(pred_cost, true_sol)`. With `loss(pred_cost, true_sol, true_cost)`, each
+    negative must also lose by as much as it truly loses.
+
+    Arguments:
+
+    - `optmodel`: the problem, as a `Solver` or a PyEPO model.
+    - `dataset`, `pool`: solutions to start the pool with. One of them is required.
+    - `processes`, `solve_ratio`, `reduction`, `seed`: as for `DecisionLoss`.
+    - `margin`: a negative must lose by this much for each unit of squared distance from the optimum.
+    - `temperature`: above 0, the maximum over the pool is a soft one. In units of the objective.
+
+    Example:
+
+        >>> cmap = CMAP(TopK(3, 1, "min"), solve_ratio=0.05, pool=np.eye(3))
+        >>> cmap(torch.tensor([[3.0, 1.0, 2.0]]), [[1, 0, 0]])
+        tensor(2.)
+    """
 
     needs_pool = True
 
     def __init__(
         self,
-        *args: Any,  # optmodel, processes, solve_ratio, reduction, dataset: see `DecisionLoss`
-        margin: float = 0.0,  # a negative must lose by this much per unit of squared distance
-        temperature: float = 0.0,  # above 0, a soft maximum over the pool, in units of the objective
-        **shared: Any,  # the same by name, and seed and pool
+        optmodel: SolverLike,
+        processes: Workers = 1,
+        solve_ratio: SolveRatio = 1.0,
+        reduction: Reduction = "mean",
+        dataset: DatasetLike | None = None,
+        *,
+        margin: float = 0.0,
+        temperature: float = 0.0,
+        seed: int | None = None,
+        pool: PoolLike | None = None,
     ) -> None:
-        super().__init__(*args, **shared)
+        super().__init__(optmodel, processes, solve_ratio, reduction, dataset, seed=seed, pool=pool)
         self.margin = as_number(margin, "margin", 0)
         self.temperature = as_number(temperature, "temperature", 0)
 
     def formula(
         self, step: Step, pred: Tensor, true_sol: Tensor, true_cost: Tensor | None = None
     ) -> Tensor:
-        contrast = query = pred if true_cost is None else pred - true_cost
-        if true_cost is not None and self.solver.known_costs:
-            query = pred + contrast
+        contrast, query = contrast_and_query(step.form, pred, true_cost)
         if self.temperature:
-            return softened(step, contrast, query, true_sol, self.margin, self.temperature)
+            return with_temperature(step, contrast, query, true_sol, self.margin, self.temperature)
         if self.margin:
-            return hardest(step, contrast, query, true_sol, self.margin)
-        return dot(contrast, true_sol - better(query, step.argmin(query), true_sol))
+            return with_margin(step, contrast, query, true_sol, self.margin)
+        negative = better(query, step.argmin(query), true_sol)
+        return dot(contrast, true_sol - negative)
 
 
 contrastiveMAP = CMAP

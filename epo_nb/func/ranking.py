@@ -6,18 +6,34 @@
 __all__ = ['ptLTR', 'pdLTR', 'prLTR', 'lsLTR']
 
 # %% ../../nbs/func/ranking.ipynb #cff2dac5
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from ..core.arrays import as_number
-from .base import DecisionLoss
-from .oracle import Step, dot
+from ..core.workers import Workers
+from ..data.accepting import DatasetLike
+from .base import DecisionLoss, PoolLike, Reduction
+from .oracle import SolveRatio, Step, dot
+from ..solvers.foreign import SolverLike
 
 # %% ../../nbs/func/ranking.ipynb #08b21ce5
 class ptLTR(DecisionLoss):
-    "Pointwise learning to rank, called as `loss(pred_cost, true_cost)`."
+    """Pointwise learning to rank: the squared error of each pool member's objective value.
+
+    Call it as `loss(pred_cost, true_cost)`.
+
+    Arguments:
+
+    - `optmodel`: the problem, as a `Solver` or a PyEPO model.
+    - `dataset`, `pool`: solutions to start the pool with. One of them is required.
+    - `processes`, `solve_ratio`, `reduction`, `seed`: as for `DecisionLoss`.
+
+    Example:
+
+        >>> loss = ptLTR(TopK(3, 1, "min"), pool=np.eye(3))
+        >>> loss(torch.tensor([[3.0, 1.0, 2.0]]), true_cost=[[1, 2, 6]])
+        tensor(7.)
+    """
 
     needs_pool = True
 
@@ -28,45 +44,104 @@ class ptLTR(DecisionLoss):
 
 # %% ../../nbs/func/ranking.ipynb #2d249ef6
 class pdLTR(DecisionLoss):
-    "Pairwise-difference learning to rank, called as `loss(pred_cost, true_cost)`."
+    """Pairwise-difference learning to rank: the squared error of each member's lag behind the best.
+
+    Call it as `loss(pred_cost, true_cost)`.
+
+    Arguments:
+
+    - `optmodel`: the problem, as a `Solver` or a PyEPO model.
+    - `dataset`, `pool`: solutions to start the pool with. One of them is required.
+    - `processes`, `solve_ratio`, `reduction`, `seed`: as for `DecisionLoss`.
+
+    Example:
+
+        >>> loss = pdLTR(TopK(3, 1, "min"), pool=np.eye(3))
+        >>> loss(torch.tensor([[3.0, 1.0, 2.0]]), true_cost=[[1, 2, 6]])
+        tensor(15.)
+    """
 
     needs_pool = True
 
     def formula(self, step: Step, pred: Tensor, true_cost: Tensor) -> Tensor:
         step.refresh(pred)
-        error, lead = pred - true_cost, step.pool.best(true_cost) - step.pool.mean(pred)
+        error = pred - true_cost
+        lead = step.pool.best(true_cost) - step.pool.mean(pred)
         return step.pool.variance(error) + dot(error, lead) ** 2
 
 # %% ../../nbs/func/ranking.ipynb #8bc06cb2
 class prLTR(DecisionLoss):
-    "Pairwise learning to rank, called as `loss(pred_cost, true_cost)`."
+    """Pairwise learning to rank: how much better than the truly best member the others look.
+
+    Call it as `loss(pred_cost, true_cost)`.
+
+    Arguments:
+
+    - `optmodel`: the problem, as a `Solver` or a PyEPO model.
+    - `dataset`, `pool`: solutions to start the pool with. One of them is required.
+    - `processes`, `solve_ratio`, `reduction`, `seed`: as for `DecisionLoss`.
+
+    Example:
+
+        >>> loss = prLTR(TopK(3, 1, "min"), pool=np.eye(3))
+        >>> loss(torch.tensor([[3.0, 1.0, 2.0]]), true_cost=[[1, 2, 6]])
+        tensor(1.5000)
+    """
 
     needs_pool = True
 
     def formula(self, step: Step, pred: Tensor, true_cost: Tensor) -> Tensor:
         step.refresh(pred)
-        predicted, true = step.pool.scores(pred).T, step.pool.scores(true_cost.detach()).T
-        best = predicted.gather(0, true.min(dim=0, keepdim=True).indices)
-        return (best - predicted).relu().sum(dim=0) / max(len(step.pool) - 1, 1)
+        predicted = step.pool.scores(pred).T  # (members, batch)
+        truly_best = step.pool.scores(true_cost).T.min(dim=0, keepdim=True).indices
+        looks_better = (predicted.gather(0, truly_best) - predicted).relu()
+        others = max(len(step.pool) - 1, 1)
+        return looks_better.sum(dim=0) / others
 
 # %% ../../nbs/func/ranking.ipynb #16e8c78d
+_LEAST_LOG_CHANCE = -40  # smaller chances would bring subnormal numbers, which are slow
+
+
 class lsLTR(DecisionLoss):
-    "Listwise learning to rank, called as `loss(pred_cost, true_cost)`."
+    """Listwise learning to rank: the cross-entropy of two distributions over the pool.
+
+    Call it as `loss(pred_cost, true_cost)`.
+
+    Arguments:
+
+    - `optmodel`: the problem, as a `Solver` or a PyEPO model.
+    - `dataset`, `pool`: solutions to start the pool with. One of them is required.
+    - `processes`, `solve_ratio`, `reduction`, `seed`: as for `DecisionLoss`.
+    - `temperature`: of both distributions, in units of the objective.
+
+    Example:
+
+        >>> loss = lsLTR(TopK(3, 1, "min"), pool=np.eye(3))
+        >>> loss(torch.tensor([[3.0, 1.0, 2.0]]), true_cost=[[1, 2, 6]])
+        tensor(1.8675)
+    """
 
     needs_pool = True
 
     def __init__(
         self,
-        *args: Any,  # optmodel, processes, solve_ratio, reduction, dataset: see `DecisionLoss`
-        temperature: float = 1.0,  # τ, in units of the objective
-        **shared: Any,  # the same by name, and seed and pool
+        optmodel: SolverLike,
+        processes: Workers = 1,
+        solve_ratio: SolveRatio = 1.0,
+        reduction: Reduction = "mean",
+        dataset: DatasetLike | None = None,
+        *,
+        temperature: float = 1.0,
+        seed: int | None = None,
+        pool: PoolLike | None = None,
     ) -> None:
-        super().__init__(*args, **shared)
+        super().__init__(optmodel, processes, solve_ratio, reduction, dataset, seed=seed, pool=pool)
         self.temperature = as_number(temperature, "temperature", 0, strict=True)
 
     def formula(self, step: Step, pred: Tensor, true_cost: Tensor) -> Tensor:
+        def log_chances(cost: Tensor) -> Tensor:  # (members, batch)
+            return step.pool.scores(cost / -self.temperature).T.log_softmax(dim=0)
+
         step.refresh(pred)
-        true, predicted = (step.pool.scores(c / -self.temperature).T for c in (true_cost, pred))
-        # The floor keeps subnormal numbers, which are slow, out of the gradient.
-        target = true.log_softmax(dim=0).clamp(min=-40).exp()
-        return -(target * predicted.log_softmax(dim=0)).sum(dim=0)
+        true_chances = log_chances(true_cost).clamp(min=_LEAST_LOG_CHANCE).exp()
+        return -(true_chances * log_chances(pred)).sum(dim=0)

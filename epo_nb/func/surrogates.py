@@ -6,18 +6,34 @@
 __all__ = ['SPOPlus', 'PG']
 
 # %% ../../nbs/func/surrogates.ipynb #0e4b5df7
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from ..core.arrays import as_number
-from .base import DecisionLoss
-from .oracle import Step, better, dot
+from ..core.workers import Workers
+from ..data.accepting import DatasetLike
+from .base import DecisionLoss, PoolLike, Reduction
+from .oracle import SolveRatio, Step, better, dot
+from ..solvers.foreign import SolverLike
 
 # %% ../../nbs/func/surrogates.ipynb #c872fe99
 class SPOPlus(DecisionLoss):
-    "Smart predict-then-optimize, called as `loss(pred_cost, true_cost, true_sol, true_obj=None)`."
+    """SPO+, the "smart predict, then optimize" loss: a convex upper bound on regret.
+
+    Call it as `loss(pred_cost, true_cost, true_sol)`. A fourth label, `true_obj`, is accepted too.
+
+    Arguments:
+
+    - `optmodel`: the problem, as a `Solver` or a PyEPO model.
+    - `dataset`, `pool`: solutions to start the pool with. One is needed unless `solve_ratio` is 1.
+    - `processes`, `solve_ratio`, `reduction`, `seed`: as for `DecisionLoss`.
+
+    Example:
+
+        >>> spo = SPOPlus(TopK(3, 1, "min"))
+        >>> spo(torch.tensor([[3.0, 1.0, 2.0]]), true_cost=[[1, 2, 6]], true_sol=[[1, 0, 0]])
+        tensor(7.)
+    """
 
     def formula(
         self,
@@ -28,27 +44,51 @@ class SPOPlus(DecisionLoss):
         true_obj: Tensor | None = None,  # implied by the two before it
     ) -> Tensor:
         query = 2 * pred - true_cost
-        return dot(query, true_sol - better(query, step.argmin(query), true_sol))
+        negative = better(query, step.argmin(query), true_sol)
+        return dot(query, true_sol - negative)
 
 # %% ../../nbs/func/surrogates.ipynb #a88ba22c
 class PG(DecisionLoss):
-    "The perturbation gradient, called as `loss(pred_cost, true_cost)`."
+    """The perturbation gradient: a finite difference that tends to the true cost of the decision.
+
+    Call it as `loss(pred_cost, true_cost)`.
+
+    Arguments:
+
+    - `optmodel`: the problem, as a `Solver` or a PyEPO model.
+    - `dataset`, `pool`: solutions to start the pool with. One is needed unless `solve_ratio` is 1.
+    - `processes`, `solve_ratio`, `reduction`, `seed`: as for `DecisionLoss`.
+    - `sigma`: the step of the finite difference. With known costs it must be below 1.
+    - `two_sides`: whether the difference is a central one, and not a backward one.
+
+    Example:
+
+        >>> PG(TopK(3, 1, "min"), sigma=1)(torch.tensor([[3.0, 1.0, 2.0]]), true_cost=[[1, 2, 6]])
+        tensor(5.)
+    """
 
     def __init__(
         self,
-        optmodel: Any,  # the problem
-        sigma: float = 0.1,  # the step of the finite difference
-        two_sides: bool = False,  # a central difference, in place of a backward one
-        *args: Any,  # processes, solve_ratio, reduction, dataset: see `DecisionLoss`
-        **shared: Any,  # the same by name, and seed and pool
+        optmodel: SolverLike,
+        sigma: float = 0.1,
+        two_sides: bool = False,
+        processes: Workers = 1,
+        solve_ratio: SolveRatio = 1.0,
+        reduction: Reduction = "mean",
+        dataset: DatasetLike | None = None,
+        *,
+        seed: int | None = None,
+        pool: PoolLike | None = None,
     ) -> None:
-        super().__init__(optmodel, *args, **shared)
-        self.sigma, self.two_sides = as_number(sigma, "sigma", 0, strict=True), bool(two_sides)
-        if self.solver.known_costs and sigma >= 1:
+        super().__init__(optmodel, processes, solve_ratio, reduction, dataset, seed=seed, pool=pool)
+        self.sigma = as_number(sigma, "sigma", 0, strict=True)
+        self.two_sides = bool(two_sides)
+        if self.solver.form.known_costs and sigma >= 1:
             raise ValueError(f"sigma is {sigma}; expected less than 1 with known costs")
 
     def formula(self, step: Step, pred: Tensor, true_cost: Tensor) -> Tensor:
         shift = self.sigma * true_cost
         queries = torch.stack([pred + shift if self.two_sides else pred, pred - shift])
-        ahead, behind = dot(queries, step.argmin(queries)).unbind()
-        return (ahead - behind) / (self.sigma * (1 + self.two_sides))
+        z_ahead, z_behind = dot(queries, step.argmin(queries)).unbind()
+        distance = 2 * self.sigma if self.two_sides else self.sigma
+        return (z_ahead - z_behind) / distance

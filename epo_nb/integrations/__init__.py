@@ -7,7 +7,6 @@ __all__ = ['PerItem', 'lightgbm_objective', 'regret_scorer', 'to_rows']
 
 # %% ../../nbs/integrations/index.ipynb #4b8185f2
 from .boosting import lightgbm_objective
-from .rows import to_rows
-from .scoring import PerItem, regret_scorer
+from .scoring import PerItem, regret_scorer, to_rows
 
 _all_ = [PerItem, lightgbm_objective, regret_scorer, to_rows]

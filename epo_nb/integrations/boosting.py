@@ -13,29 +13,38 @@ import numpy as np
 import torch
 
 from ..core.arrays import Array
-from ..data.accepting import as_dataset
+from ..data.accepting import DatasetLike, as_dataset
 from ..data.dataset import DecisionDataset
-from ..train.objective import Objective
+from ..train.objective import LossLike, Objective
 from ..train.recipe import stand_in_costs
 
-# %% ../../nbs/integrations/boosting.ipynb #1ec9d956
+# %% ../../nbs/integrations/boosting.ipynb #5e862075
+_INSTANCES_AT_ONCE = 256  # in one call of the loss, whose memory grows with batch × pool
+
+
 class _BoostingObjective:
     "Gradients and Hessians for the rows of one dataset."
 
-    def __init__(self, loss: Any, dataset: DecisionDataset) -> None:
-        self.objective = Objective(loss, dataset, use_costs=dataset.has_costs, seed=0)
+    def __init__(self, loss: LossLike, dataset: DecisionDataset) -> None:
+        self.objective = Objective(loss, dataset, use_costs=dataset.has_costs)
         self.dataset = dataset
         self.costs = dataset.costs if dataset.has_costs else stand_in_costs(dataset)
-        self.factor, self.was_called = 0.0, False
+        self.factor = 0.0  # scales the gradients; the first one that is not zero sets it
+        self.was_called = False
 
     def __call__(self, first: Any, second: Any, weights: Any = None) -> tuple[Array, Array]:
         if not vars(self):
             raise ValueError("this objective came from a pickled model; make a new one to train")
-        if hasattr(second, "get_label"):  # from `lightgbm.train`
-            y, scores, weights = second.get_label(), first, second.get_weight()
-        else:
-            y, scores = first, second
-        costs, self.was_called = self.costs.ravel(), True
+        if hasattr(second, "get_label"):  # `lightgbm.train` passes the scores and its own dataset
+            scores = first
+            y = second.get_label()
+            weights = second.get_weight()
+        else:  # `LGBMRegressor` passes the labels and the scores
+            y = first
+            scores = second
+        self.was_called = True
+
+        costs = self.costs.ravel()
         if len(y) != len(costs) or (self.dataset.has_costs and not np.allclose(y, costs)):
             raise ValueError("LightGBM's rows must be to_rows(feats, d), with labels costs.ravel()")
         gradient = self._gradient(torch.tensor(scores).reshape(self.costs.shape))
@@ -45,24 +54,41 @@ class _BoostingObjective:
         return self.factor * hessian * gradient, hessian
 
     def _gradient(self, pred: torch.Tensor) -> Array:
+        "The gradient of the summed loss, in the long form."
         _, *labels = self.dataset[:]
-        for rows in torch.split(torch.arange(len(pred)), 256):
+        gradient = torch.empty_like(pred)
+        for rows in torch.split(torch.arange(len(pred)), _INSTANCES_AT_ONCE):
             batch = pred[rows].requires_grad_()
-            total = self.objective(batch, *(label[rows] for label in labels)) * len(rows)
-            (pred[rows],) = torch.autograd.grad(total, batch)
-        return pred.numpy().ravel()
+            mean = self.objective(batch, *(label[rows] for label in labels))
+            gradient[rows] = torch.autograd.grad(mean * len(rows), batch)[0]
+        return gradient.numpy().ravel()
 
-    def __deepcopy__(self, memo: Any) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self  # LightGBM copies its parameters, and the solver and the pool need no copy
 
     def __getstate__(self) -> dict[str, Any]:
         # Before training it may be on its way to a worker. Afterwards it is part of a model.
         return {} if vars(self).get("was_called") else vars(self)
 
+# %% ../../nbs/integrations/boosting.ipynb #1f9d913e
+def lightgbm_objective(loss: LossLike, dataset: DatasetLike) -> Callable[..., tuple[Array, Array]]:
+    """Make an `objective` for `lightgbm.train` or `LGBMRegressor` from a decision-focused loss.
 
-def lightgbm_objective(
-    loss: Any,  # a loss, a layer or its class, as for `fit`
-    dataset: Any,  # the instances whose rows LightGBM trains on, in this order
-) -> Callable[..., tuple[Array, Array]]:
-    "An `objective` for `lightgbm.train` or `LGBMRegressor`."
+    Arguments:
+
+    - `loss`: a loss, a layer or its class, as for `fit`.
+    - `dataset`: the instances that LightGBM trains on. Its rows must be `to_rows(dataset.feats, d)`,
+      in this order, and its labels `dataset.costs.ravel()`.
+
+    Returns a function that gives LightGBM a gradient and a Hessian for each row.
+
+    Example:
+
+        >>> from lightgbm import LGBMRegressor
+        >>> dataset = DecisionDataset(ShortestPath.grid(3, 3), *shortest_path(50, 2, grid=(3, 3)))
+        >>> trees = LGBMRegressor(objective=lightgbm_objective(SPOPlus, dataset), verbose=-1)
+        >>> rows = to_rows(dataset.feats, num_cost=12)
+        >>> trees.fit(rows, dataset.costs.ravel()).predict(rows).shape
+        (600,)
+    """
     return _BoostingObjective(loss, as_dataset(dataset))

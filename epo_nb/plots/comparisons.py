@@ -26,9 +26,9 @@ from .style import COLORS, by_label, house_style, literal
 
 # %% ../../nbs/plots/comparisons.ipynb #4e7a15e1
 def _feature_names(pairs: Pairs) -> list[str]:
-    if pairs.columns is None:
+    if not pairs.schema.levels:
         return [f"feature {place}" for place in range(pairs.Xi.shape[1])]
-    return pairs.columns.features
+    return pairs.schema.feature_names
 
 
 def _places(pairs: Pairs, features: Sequence[str | int]) -> list[int]:
@@ -107,16 +107,17 @@ def _named_fits(models: ComparisonModels) -> dict[str, CompareFit | LinearFit]:
     "Each model's fit, under the name that the figure shows."
     if isinstance(models, list | tuple):
         models = {f"model {number}": model for number, model in enumerate(models, start=1)}
-    return {name: _unwrapped(model) for name, model in by_label(models, "model").items()}
+    named = cast(dict[str, ComparisonModel], by_label(models, "model"))
+    return {name: _unwrapped(model) for name, model in named.items()}
 
 
 def _as_trained(fit: CompareFit | LinearFit, pairs: Pairs) -> Pairs:
     "The pairs with the features of `fit`, in its order."
-    columns = fit.scaling.columns
-    if columns is None or pairs.columns is None:
+    schema = fit.scaling.schema
+    if not schema.levels or not pairs.schema.levels:
         return pairs
-    first, second = (as_items(side, columns, "pairs") for side in sides(pairs))
-    return Pairs(EncodedItems(first, columns), EncodedItems(second, columns), pairs.yi)
+    first, second = (as_items(side, schema, "pairs") for side in sides(pairs))
+    return Pairs(EncodedItems(first, schema), EncodedItems(second, schema), pairs.yi)
 
 # %% ../../nbs/plots/comparisons.ipynb #504cc4f8
 _GRID_POINTS = 60  # along each axis
@@ -129,7 +130,7 @@ def _rank_grid(
 ) -> tuple[Array, Array, Array]:
     "The x, the y and the rank of each point of a grid that covers the items."
     trained = _as_trained(fit, pairs)
-    if pairs.columns is not None:
+    if pairs.schema.levels:
         names = _feature_names(pairs)
         places = _places(trained, [names[place] for place in places])
 

@@ -5,39 +5,54 @@
 # %% auto #0
 __all__ = ['ComparisonHinge']
 
-# %% ../../nbs/preferences/hinge.ipynb #0f707434
-from typing import Any
-
+# %% ../../nbs/preferences/hinge.ipynb #a2b6b394
 import torch
 from torch import Tensor, nn
 
 from ..compare.pairs import as_labels
-from ..core.arrays import as_choice
-from ..func.base import checked_label, checked_rows, reduced, to_queries
-from ..func.oracle import dot
-from ..solvers.foreign import as_solver
+from ..core.arrays import ArrayLike
+from ..func.base import DecisionLoss, Reduction
+from ..func.oracle import Step, dot
+from ..solvers.foreign import SolverLike
 
-# %% ../../nbs/preferences/hinge.ipynb #7af900b7
-class ComparisonHinge(nn.Module):
-    "The comparison hinge, called as `loss(pred_cost, first, second, labels)`."
+# %% ../../nbs/preferences/hinge.ipynb #76f9fd2a
+class ComparisonHinge(DecisionLoss):
+    """A loss on judged pairs of solutions, for a model that predicts costs from their context.
 
-    def __init__(
-        self,
-        optmodel: Any,  # the problem; it gives the sense and the shapes, and is never solved
-        reduction: str = "mean",  # "mean", "sum" or "none"
-    ) -> None:
-        super().__init__()
-        self.solver, self.intercept = as_solver(optmodel), nn.Parameter(torch.tensor(-1.0))
-        self.reduction = as_choice(reduction, "reduction", ("mean", "sum", "none"))
+    Call it as `loss(pred_cost, first, second, labels)`. A label is 1 if the second solution is
+    better, −1 if the first is, and 0 for a tie. Give `loss.parameters()` to the optimizer too.
 
-    def forward(self, pred_cost: Any, first: Any, second: Any, labels: Any) -> Tensor:
-        solver = self.solver
-        pred = to_queries(solver, checked_rows(pred_cost, solver.cost_shape, "pred_cost", None))
-        w, w_next = (
-            checked_label(solver, *side, pred) for side in (("first", first), ("second", second))
-        )
-        y = torch.from_numpy(as_labels(labels, "labels", len(pred))).to(pred)
+    Arguments:
+
+    - `optmodel`: the problem. It gives the sense and the shapes, and is never solved.
+    - `reduction`: "mean" or "sum" over the batch, or "none" for each row's own value.
+
+    Example:
+
+        >>> hinge = ComparisonHinge(TopK(2, 1, "min"))
+        >>> hinge([[1, 0.5]], first=[[1, 0]], second=[[0, 1]], labels=[1]).item()
+        1.5
+    """
+
+    def __init__(self, optmodel: SolverLike, reduction: Reduction = "mean") -> None:
+        super().__init__(optmodel, reduction=reduction, seed=0)
+        self.intercept = nn.Parameter(torch.tensor(-1.0))
+
+    def read_label(self, name: str, values: ArrayLike, pred: Tensor) -> Tensor:
+        if name == "labels":
+            return torch.from_numpy(as_labels(values, name, len(pred))).to(pred)
+        return super().read_label(name, values, pred)
+
+    def formula(
+        self, step: Step, pred: Tensor, first: Tensor, second: Tensor, labels: Tensor
+    ) -> Tensor:
         self.intercept.data.clamp_(max=0)
-        gain, b = dot(pred, w - w_next), self.intercept.to(pred)
-        tied = (1 + b + gain).relu() + (1 + b - gain).relu()
-        return reduced(torch.where(y == 0, tied, (1 - b - y * gain).relu()), self.reduction)
+        b = self.intercept.to(pred)
+        gain = dot(pred, first - second)
+        if_decided = (1 - b - labels * gain).relu()
+        if_tied = (1 + b + gain).relu() + (1 + b - gain).relu()
+        return torch.where(labels == 0, if_tied, if_decided)
+
+    # It never asks its oracle, so the intercept is all that it has to save.
+    get_extra_state = nn.Module.get_extra_state
+    set_extra_state = nn.Module.set_extra_state

@@ -5,46 +5,72 @@
 # %% auto #0
 __all__ = ['SimulatedJudge']
 
-# %% ../../nbs/preferences/judge.ipynb #d9a84ec6
-from typing import Any
-
+# %% ../../nbs/preferences/judge.ipynb #fbe11eb1
 import numpy as np
 
-from ..core.arrays import as_number, as_rows
+from ..core.arrays import ArrayLike, as_number, as_rows
 from ..core.tables import by_name
+from ..func.base import PoolLike
 from .criteria import as_solutions
-from ..solvers.foreign import as_solver
+from ..solvers.foreign import SolverLike, as_solver
 
-# %% ../../nbs/preferences/judge.ipynb #8b18f38b
+# %% ../../nbs/preferences/judge.ipynb #74ed74b3
+_RANDOM_PAIRS = 5000  # enough to place the band to about a percent of the pairs
+
+
 class SimulatedJudge:
-    "Answers questions from hidden costs, when called as `judge(question)`."
+    """Answers an interview's questions from hidden costs, when called as `judge(question)`.
+
+    The answer is 1 if the second solution seems better, −1 if the first does, and 0 for a tie.
+
+    Arguments:
+
+    - `solver`: the problem.
+    - `costs`: the `(d,)` hidden costs.
+    - `pool`: typical solutions, such as an interview's pool.
+    - `noise`: the deviation of the judge's error, over that of the gains of random pairs.
+    - `ties`: the share of random pairs that are called tied.
+    - `seed`: fixes the noise.
+
+    Example:
+
+        >>> judge = SimulatedJudge(TopK(3, 1), costs=[1, 2, 9], pool=np.eye(3), noise=0)
+        >>> judge(([1, 0, 0], [0, 0, 1]))
+        1
+        >>> judge.regret([0, 1, 0])
+        1.4
+    """
 
     def __init__(
         self,
-        solver: Any,  # the problem
-        costs: Any,  # (d,) the hidden costs
-        pool: Any,  # typical solutions, such as an interview's pool
-        noise: float = 0.25,  # its deviation, over that of the gains of random pairs
-        ties: float = 1 / 3,  # the share of random pairs that are called tied
-        seed: int = 0,  # fixes the noise
+        solver: SolverLike,
+        costs: ArrayLike,
+        pool: PoolLike,
+        noise: float = 0.25,
+        ties: float = 1 / 3,
+        seed: int = 0,
     ) -> None:
-        solver, self.rng = as_solver(solver), np.random.default_rng(seed)
-        hidden = as_rows([by_name(costs, solver.cost_names, "costs")], solver.cost_shape, "costs")
-        self.query = solver.form.to_queries(hidden.astype(float))[0]
-        self.best = solver.sign * solver.solve(hidden)[1][0]
-        values = as_solutions(solver, pool, "pool") @ self.query
-        gains, self.typical = np.subtract(*self.rng.choice(values, (2, 5000))), values.mean()
+        solver = as_solver(solver)
+        form = solver.form
+        self.rng = np.random.default_rng(seed)
+        hidden = as_rows([by_name(costs, form.cost_names, "costs")], form.cost_shape, "costs")
+        self.query = form.to_queries(hidden.astype(float))[0]
+        _, optima = solver.solve(hidden)
+        self.best = form.signed(optima[0])
+
+        values = as_solutions(form, pool, "pool") @ self.query
+        self.typical = values.mean()
+        first, second = self.rng.choice(values, (2, _RANDOM_PAIRS))
+        gains = first - second
         self.noise = as_number(noise, "noise", 0) * gains.std()
-        perceived = abs(self.rng.normal(gains, self.noise))
-        self.band = np.quantile(perceived, as_number(ties, "ties", 0, 1))
+        perceived = self.rng.normal(gains, self.noise)
+        self.band = np.quantile(abs(perceived), as_number(ties, "ties", 0, 1))
 
-    def __call__(self, question: Any) -> int:
-        gain = self.rng.normal(np.subtract(*question) @ self.query, self.noise)
-        return int(np.sign(gain) * (abs(gain) > self.band))
+    def __call__(self, question: tuple[ArrayLike, ArrayLike]) -> int:
+        first, second = question
+        perceived = self.rng.normal(np.subtract(first, second) @ self.query, self.noise)
+        return int(np.sign(perceived)) if abs(perceived) > self.band else 0
 
-    def regret(
-        self,
-        solution: Any,  # a feasible solution
-    ) -> float:
-        "Its distance from the hidden optimum, over that of the pool's average member."
-        return float((self.query @ solution - self.best) / (self.typical - self.best))
+    def regret(self, solution: ArrayLike) -> float:
+        "How far `solution` is from the hidden optimum, where the pool's average member is at 1."
+        return float((self.query @ np.asarray(solution) - self.best) / (self.typical - self.best))

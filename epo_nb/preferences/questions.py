@@ -11,20 +11,49 @@ from scipy.special import expit
 
 from ..core.arrays import Array
 
-# %% ../../nbs/preferences/questions.ipynb #aa98fabb
+# %% ../../nbs/preferences/questions.ipynb #e8e0f31d
+_SHARPNESS = 3  # k
+
+
 def information(gains: Array, variances: Array | float = 0.0) -> Array:
-    "The Fisher information of an answer about its gain, blurred by the gain's variance."
-    slope = 3 / np.sqrt(1 + 9 * np.pi / 8 * variances)
-    above, below = expit(slope * (abs(gains) - 1)), expit(slope * (-abs(gains) - 1))
-    return np.asarray(3 * slope * (above * (1 - above) + below * (1 - below)))
+    "About how much an answer tells of its gain, if that has these variances beforehand."
+    slope = _SHARPNESS / np.sqrt(1 + _SHARPNESS**2 * np.pi / 8 * variances)
+    win = expit(slope * (abs(gains) - 1))
+    loss = expit(slope * (-abs(gains) - 1))
+    return np.asarray(_SHARPNESS * slope * (win * (1 - win) + loss * (1 - loss)))
+
+# %% ../../nbs/preferences/questions.ipynb #9b73cf21
+_SAME_LENGTH = 1e-9
+_ONLY_AS_A_LAST_RESORT = 1e-9  # multiplies the value of a pair that was asked before
+
+
+def _differences(values: Array) -> Array:
+    "The matrix of values[i] − values[j]."
+    return np.asarray(values[:, None] - values[None, :])
+
+
+def _variances_of_gains(members: Array, asked: Array, weights: Array) -> Array:
+    "Δᵀ Σ Δ for every pair of members."
+    prior = max(1.0, float(weights @ weights)) / len(weights)
+    informative = asked * np.sqrt(information(asked @ weights))[:, None]
+    _, singular, directions = np.linalg.svd(informative, full_matrices=False)
+    share_removed = prior * singular**2 / (1 + prior * singular**2)
+    settled = members @ directions.T * np.sqrt(share_removed)
+
+    covariance = prior * (members @ members.T - settled @ settled.T)  # of the members' ranks
+    own = covariance.diagonal()
+    return np.asarray((own[:, None] + own[None, :] - 2 * covariance).clip(min=0))
 
 
 def _was_asked(members: Array, asked: Array) -> Array:
+    "For every pair of members, whether its difference has been judged already."
     # A difference is known by its length along one arbitrary direction.
     direction = np.random.default_rng(0).normal(size=members.shape[1])
-    lengths = abs(np.subtract.outer(*2 * [members @ direction]))
+    lengths = abs(_differences(members @ direction))
     seen = np.sort(abs(asked @ direction))
-    return np.asarray(seen.searchsorted(lengths - 1e-9) < seen.searchsorted(lengths + 1e-9))
+    shorter = seen.searchsorted(lengths - _SAME_LENGTH)
+    not_longer = seen.searchsorted(lengths + _SAME_LENGTH)
+    return np.asarray(shorter < not_longer)
 
 
 def most_informative(
@@ -33,14 +62,9 @@ def most_informative(
     weights: Array,  # (criteria,) the fitted weights
 ) -> tuple[int, int]:
     "The rows of the pair to ask about next."
-    prior = max(1.0, float(weights @ weights)) / len(weights)
-    # Σ = prior × (1 − V shrink Vᵀ), which needs no matrix larger than the answers.
-    _, singular, V = np.linalg.svd(asked * np.sqrt(information(asked @ weights))[:, None], False)
-    known = members @ V.T * np.sqrt(prior * singular**2 / (1 + prior * singular**2))
-    covariance = prior * (members @ members.T - known @ known.T)
-    variances = (np.add.outer(*2 * [covariance.diagonal()]) - 2 * covariance).clip(min=0)
-    values = variances * information(np.subtract.outer(*2 * [members @ weights]), variances)
-    np.fill_diagonal(values, -1)
-    values[_was_asked(members, asked)] *= 1e-9
+    variances = _variances_of_gains(members, asked, weights)
+    values = variances * information(_differences(members @ weights), variances)
+    np.fill_diagonal(values, -1)  # a member is never compared with itself
+    values[_was_asked(members, asked)] *= _ONLY_AS_A_LAST_RESORT
     first, second = np.unravel_index(values.argmax(), values.shape)
     return int(first), int(second)

@@ -139,7 +139,8 @@ class Form:
 
     def objective(self, costs: Array, solutions: Array) -> Array:
         "c·w + g for each row, in float64 and in the problem's own sense."
-        values = _dot_rows(np.ascontiguousarray(costs), solutions)
+        # With another memory layout the sums would be ordered, and so rounded, differently.
+        values = _dot_rows(np.ascontiguousarray(costs), np.ascontiguousarray(solutions))
         return values + self.known_part(solutions) if self.known_costs else values
 
     # What users pass
@@ -160,7 +161,7 @@ class Form:
 
     def solutions_called(self, name: str) -> str:
         "How an error speaks of the argument `name`, so that a missing last entry is explained."
-        return f"{name}, which ends with the known cost of each row," if self.known_costs else name
+        return f"{name}, with each row's known cost last," if self.known_costs else name
 
     def read_solutions(self, solutions: ArrayLike, name: str, count: int | None = None) -> Array:
         "A user's solutions as finite `(rows, width)`. A table's known term is its one other column."

@@ -12,17 +12,23 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ..core.arrays import Array, as_array, as_number, brief
+from ..core.arrays import Array, ArrayLike, as_array, as_number, brief
 from .base import Solver
 from .errors import in_row
+from .form import Sense
 
-# %% ../../nbs/solvers/function.ipynb #128889a7
+# %% ../../nbs/solvers/function.ipynb #96646609
 class _Function(Solver):
-    fn: Callable[[Array], Any]
+    def __init__(
+        self, fn: Callable[[Array], ArrayLike], cost_shape: int | tuple[int, ...], sense: Sense
+    ) -> None:
+        super().__init__(cost_shape, sense)
+        self.fn = fn
 
     def minimize(self, queries: Array) -> Array:
+        costs, _ = self.form.from_queries(queries)
         solutions = np.empty(queries.shape)
-        for row, cost in enumerate(self.sign * queries):
+        for row, cost in enumerate(costs):
             with in_row(row):
                 answer = self.fn(cost.reshape(self.cost_shape))
             solution = as_array(answer, "the function's result")
@@ -41,19 +47,36 @@ class _Function(Solver):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, fn=cloudpickle.loads(state["fn"]))
 
-
+# %% ../../nbs/solvers/function.ipynb #b912622b
 def from_function(
-    fn: Callable[[Array], Any],  # one cost vector in, one optimal solution out
-    num_cost: int | tuple[int, ...],  # the number of costs, or their shape
-    sense: str = "min",  # whether `fn` minimises or maximises
+    fn: Callable[[Array], ArrayLike],
+    num_cost: int | tuple[int, ...],
+    sense: Sense = "min",
     *,
-    nonnegative: bool = False,  # whether `fn` needs costs of at least 0
-    tolerance: float = 1e-6,  # the relative error of its objective values
+    nonnegative: bool = False,
+    tolerance: float = 1e-6,
 ) -> Solver:
-    "A solver that calls `fn` once for each row."
+    """Make a solver of a function that solves for one cost vector.
+
+    Arguments:
+
+    - `fn`: takes one float64 cost vector, and returns one optimal solution.
+    - `num_cost`: the number of costs, or the shape in which `fn` wants them.
+    - `sense`: "min" if `fn` minimises, and "max" if it maximises.
+    - `nonnegative`: whether `fn` needs costs of at least 0.
+    - `tolerance`: the relative error of the objective values of its solutions.
+
+    Returns a `Solver` that calls `fn` once for each row.
+
+    Example:
+
+        >>> take_the_good = from_function(lambda values: values > 0, 3, sense="max")
+        >>> take_the_good.solve([2, -1, 4])
+        (array([1., 0., 1.]), array(6.))
+    """
     if not callable(fn):
         raise TypeError(f"fn is {brief(fn)}; expected a function from costs to a solution")
-    solver = _Function(num_cost, sense)
-    solver.fn, solver.nonnegative = fn, nonnegative
+    solver = _Function(fn, num_cost, sense)
+    solver.nonnegative = nonnegative
     solver.tolerance = as_number(tolerance, "tolerance", 0)
     return solver

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from ..core.arrays import Array
-from ..metrics import run_model
+from ..data.predictions import run_model
 from .predictor import Predictor
 
 # %% ../../nbs/train/behaviour.ipynb #953c37f4

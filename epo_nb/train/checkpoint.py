@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from ..core.files import PathLike, digest, read_file, write_file
 from ..data.dataset import DecisionDataset
+from ..func.base import DecisionLoss
 
 # %% ../../nbs/train/checkpoint.ipynb #de7bd3f8
 States: TypeAlias = dict[str, dict[str, Tensor]]
@@ -54,19 +55,26 @@ def _traits(function: Any) -> list[Any]:
     return [code.co_code, *code.co_names, *filter(np.isscalar, [*bound, *seen.globals.values()])]
 
 
+def _loss_traits(loss: Any) -> list[Any]:
+    "A loss's name, and its settings or its code."
+    name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
+    if isinstance(loss, DecisionLoss):
+        settings = loss.hyperparameters()
+    elif isinstance(loss, nn.Module):
+        plain = {key: value for key, value in vars(loss).items() if np.isscalar(value)}
+        # Neither the mode nor the number of PyEPO's workers changes a result.
+        settings = {key: plain[key] for key in plain if key not in ("training", "processes")}
+    else:
+        return [name, *_traits(loss)]
+    return [name, *(f"{key}={value!r}" for key, value in settings.items())]
+
+
 def run_identity(model: nn.Module, loss: Any, datasets: list[DecisionDataset], choices: Any) -> str:
     "A digest of all that decides how a run goes, but for the starting weights."
-    parts = [loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)]
-    if isinstance(loss, nn.Module):
-        moving = {"training", "processes", "shares_pool", "_united"}
-        knobs = vars(loss) | vars(getattr(loss, "noise", loss))
-        parts += [f"{k}={v!r}" for k, v in knobs.items() if np.isscalar(v) and k not in moving]
-    else:
-        parts += _traits(loss)
     layers = [(type(module).__name__, module.extra_repr()) for module in model.modules()]
     shapes = [tuple(tensor.shape) for tensor in model.state_dict().values()]
     arrays = [t.numpy() for d in datasets for t in (d.feats, d.costs, d.sols)]
-    return digest(parts, layers, shapes, choices, *arrays)
+    return digest(_loss_traits(loss), layers, shapes, choices, *arrays)
 
 
 def resume(path: PathLike, identity: str) -> tuple[States, dict[str, Any]]:

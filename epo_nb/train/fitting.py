@@ -7,7 +7,7 @@ __all__ = ['fit']
 
 # %% ../../nbs/train/fitting.ipynb #203477d4
 import math
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,11 @@ from torch import nn
 from ..core.arrays import as_count, as_number
 from ..core.files import PathLike
 from ..core.workers import Workers, as_workers
-from ..data.accepting import as_dataset, require_same_problem
+from ..data.accepting import DatasetLike, as_dataset, require_same_problem
 from ..data.dataset import DecisionDataset
 from .checkpoint import run_identity
 from .least_squares import only_layer
-from .objective import Objective
+from .objective import LossLike, Objective
 from .predictor import Predictor, first_outputs, learn_units
 from .recipe import stand_in_costs
 from .run import Run
@@ -28,7 +28,9 @@ from .stages import start, train_on_decisions
 from .trained import Trained
 
 # %% ../../nbs/train/fitting.ipynb #6287200a
-def _split(dataset: Any, validation: Any, seed: int) -> tuple[DecisionDataset, DecisionDataset]:
+def _split(
+    dataset: DatasetLike, validation: DatasetLike | None, seed: int
+) -> tuple[DecisionDataset, DecisionDataset]:
     dataset = as_dataset(dataset)
     if validation is not None:
         held_out = as_dataset(validation, "validation")
@@ -40,44 +42,90 @@ def _split(dataset: Any, validation: Any, seed: int) -> tuple[DecisionDataset, D
     return dataset.take(order[cut:]), dataset.take(order[:cut])
 
 
-def _schedule(predmodel: nn.Module, steps: int, epochs: Any, lr: Any) -> tuple[int, float]:
+# These were chosen with the default loss, on other seeds and sizes than the benchmark's.
+_LINEAR_LR = 0.035  # for up to `_FEW_FEATURES`; with more it falls, as their steps add up
+_FEW_FEATURES = 8
+_NETWORK_LR = 0.003
+_LINEAR_STEPS = 135  # a stage aims at this many steps, within the bounds on its epochs
+_NETWORK_STEPS = 600
+_FEWEST_EPOCHS = 15
+_MOST_EPOCHS = 100
+
+
+def _schedule(
+    predmodel: nn.Module, steps_per_epoch: int, epochs: int | None, lr: float | None
+) -> tuple[int, float]:
+    "The epochs of a stage and the learning rate: the user's, or the usual ones."
     layer = only_layer(predmodel)
-    usual_lr = 0.035 * min(1, math.sqrt(8 / layer.in_features)) if layer else 0.003
-    usual_epochs = max(15, min(100, (135 if layer else 600) // steps))
-    return (
-        usual_epochs if epochs is None else as_count(epochs, "epochs"),
-        usual_lr if lr is None else as_number(lr, "lr", 0, strict=True),
-    )
+    if epochs is None:
+        wanted = (_LINEAR_STEPS if layer else _NETWORK_STEPS) // steps_per_epoch
+        epochs = max(_FEWEST_EPOCHS, min(_MOST_EPOCHS, wanted))
+    if lr is None and layer:
+        lr = _LINEAR_LR * min(1, math.sqrt(_FEW_FEATURES / layer.in_features))
+    elif lr is None:
+        lr = _NETWORK_LR
+    return as_count(epochs, "epochs"), as_number(lr, "lr", 0, strict=True)
 
 # %% ../../nbs/train/fitting.ipynb #4699ae98
 def fit(
-    predmodel: nn.Module,  # from features to costs; it is copied, and stays as it is
-    dataset: Any,  # a `DecisionDataset`, with costs or with decisions alone
-    loss: Any = None,  # see the table above
+    predmodel: nn.Module,
+    dataset: DatasetLike,
+    loss: LossLike | Literal["mse"] | None = None,
     *,
-    validation: Any = None,  # held-out instances; by default a random fifth of `dataset`
-    epochs: int | None = None,  # of each stage; by default 15, or up to 100 where epochs are short
-    lr: float | None = None,  # by default 0.035 for a small linear model, 0.003 for a network
-    batch_size: int = 64,  # instances in a step
-    patience: int = 10,  # a stage ends when its best validation is more epochs ago than this
-    use_costs: bool = True,  # False trains on the decisions alone, even if there are costs
-    warm_start: bool = True,  # False starts from the model's own weights, not from least squares
-    standardize: bool = True,  # False for a model that already works in the raw units
-    seed: int = 0,  # fixes the split, the batches, dropout and the default loss
-    processes: Workers = 1,  # workers for validation and the default loss; 0 means all cores
-    checkpoint: PathLike | None = None,  # a file to write after each epoch, and to resume from
+    validation: DatasetLike | None = None,
+    epochs: int | None = None,
+    lr: float | None = None,
+    batch_size: int = 64,
+    patience: int = 10,
+    use_costs: bool = True,
+    warm_start: bool = True,
+    standardize: bool = True,
+    seed: int = 0,
+    processes: Workers = 1,
+    checkpoint: PathLike | None = None,
 ) -> Trained:
-    "Train a cost predictor on the quality of its decisions."
-    seed, batch_size = as_count(seed, "seed", 0), as_count(batch_size, "batch_size")
+    """Train a cost predictor on the quality of its decisions.
+
+    Arguments:
+
+    - `predmodel`: a torch module from features to costs. It is copied, and stays as it is.
+    - `dataset`: a `DecisionDataset`, with true costs or with decisions alone.
+    - `loss`: None for the default contrastive loss, "mse" for least squares alone, or a loss, its
+      class, or a function of the prediction and any of `c`, `w` and `z`.
+    - `validation`: held-out instances; by default a random fifth of `dataset`.
+    - `epochs`: of each stage; by default 15, or up to 100 where epochs are short.
+    - `lr`: the learning rate; by default 0.035 for a small linear model and 0.003 for a network.
+    - `batch_size`: the instances in a step.
+    - `patience`: a stage ends when its best validation is more epochs ago than this.
+    - `use_costs`: False trains on the decisions alone, even if there are costs.
+    - `warm_start`: False starts from the model's own weights, and not from least squares.
+    - `standardize`: False is for a model that already works in the raw units.
+    - `seed`: fixes the split, the batches, dropout and the default loss.
+    - `processes`: workers for validation and the default loss; 0 means all cores.
+    - `checkpoint`: a file to write after each epoch, and to resume from.
+
+    Returns a `Trained`, with the weights that decided best on the held-out instances.
+
+    Example:
+
+        >>> dataset = DecisionDataset(ShortestPath.grid(5, 5), *shortest_path(200, 5, deg=4))
+        >>> trained = fit(torch.nn.Linear(5, 40), dataset)
+        >>> regret(trained, dataset) < 0.1
+        True
+    """
+    seed = as_count(seed, "seed", 0)
+    batch_size = as_count(batch_size, "batch_size")
     dataset, held_out = _split(dataset, validation, seed)
-    use_costs, two_stage = use_costs and dataset.has_costs, isinstance(loss, str) and loss == "mse"
+    use_costs = use_costs and dataset.has_costs
+    two_stage = isinstance(loss, str) and loss == "mse"
     if two_stage and not use_costs:
         raise ValueError("loss='mse' needs true costs; leave loss unset to learn from decisions")
-    objective = None if loss is None or two_stage else Objective(loss, dataset, use_costs, seed)
-    targets = dataset.costs if use_costs else stand_in_costs(dataset)
+    objective = None
+    if loss is not None and not two_stage:
+        objective = Objective(loss, dataset, use_costs=use_costs, seed=seed)
 
-    shape = dataset.feats.shape[1:]
-    predictor = Predictor(predmodel, dataset.solver, shape, dataset.columns, dataset.cost_names)
+    targets = dataset.costs if use_costs else stand_in_costs(dataset)
+    predictor = Predictor(predmodel, dataset.solver, dataset.feats.shape[1:], dataset.schema)
     if standardize:
         learn_units(predictor, dataset.feats, targets)
     else:

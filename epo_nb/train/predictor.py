@@ -7,14 +7,14 @@ __all__ = ['widest_float', 'Predictor', 'first_outputs', 'learn_units']
 
 # %% ../../nbs/train/predictor.ipynb #6d08545c
 import copy
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ..core.arrays import Array, brief, require_rows
-from ..core.tables import Columns, match_features
-from ..metrics import run_model
+from ..core.arrays import Array, ArrayLike, brief, require_rows
+from ..core.schema import Schema
+from ..data.dataset import DecisionDataset
+from ..data.predictions import BATCH_SIZE, costs_for, features_for, run_model
 from ..solvers.base import Solver
 
 # %% ../../nbs/train/predictor.ipynb #0597e4d1
@@ -24,7 +24,23 @@ def widest_float(like: Tensor) -> torch.dtype:
 
 
 class Predictor(nn.Module):
-    "Raw features in, as a tensor, an array or a table; `(batch, d)` costs out."
+    """A torch module from raw features, as a tensor, an array or a table, to `(batch, d)` costs.
+
+    `fit` builds one, which is `trained.predictor`.
+
+    Arguments:
+
+    - `model`: the network between the two changes of units. It is copied.
+    - `solver`: the problem whose costs it predicts.
+    - `feature_shape`: the shape of one instance's features.
+    - `schema`: the names of the features and of the costs in training, if they had any.
+
+    Example:
+
+        >>> predictor = Predictor(torch.nn.Linear(2, 3), TopK(3, 1), feature_shape=(2,))
+        >>> predictor([[0.5, 1.0]]).shape
+        torch.Size([1, 3])
+    """
 
     feat_center: Tensor
     feat_scale: Tensor
@@ -33,30 +49,33 @@ class Predictor(nn.Module):
 
     def __init__(
         self,
-        model: nn.Module,  # it is copied
-        solver: Solver,  # the problem whose costs it predicts
-        feature_shape: tuple[int, ...],  # of one instance
-        columns: Columns | None = None,  # the features' names
-        cost_names: list[str] | None = None,  # the costs' names
+        model: nn.Module,
+        solver: Solver,
+        feature_shape: tuple[int, ...],
+        schema: Schema | None = None,
     ) -> None:
         super().__init__()
         if not isinstance(model, nn.Module) or next(model.parameters(), None) is None:
             raise TypeError(f"predmodel is {brief(model)}; expected a torch module with parameters")
-        self.model, self.feature_shape = copy.deepcopy(model), tuple(feature_shape)
-        self.feature_columns, self.cost_names = columns, cost_names
-        self.cost_shape, self.nonnegative = solver.cost_shape, solver.nonnegative
-        weight = next(model.parameters())
-        dtype = torch.promote_types(weight.dtype, torch.float32)
-        each = feature_shape[-1:] if len(feature_shape) <= 2 else ()
-        precise = widest_float(weight)
-        for name, shape, kind in (("feat", each, precise), ("cost", (), dtype)):
-            self.register_buffer(f"{name}_center", weight.new_zeros(shape, dtype=kind))
-            self.register_buffer(f"{name}_scale", weight.new_ones(shape, dtype=kind))
+        self.model = copy.deepcopy(model)
+        self.feature_shape = tuple(feature_shape)
+        self.schema = schema or Schema()
+        self.form = solver.form
 
-    def standardized(self, feats: Any) -> Tensor:
+        weight = next(model.parameters())
+        is_image = len(feature_shape) > 2
+        per_feature = () if is_image else feature_shape[-1:]
+        feat_type = widest_float(weight)
+        self.register_buffer("feat_center", weight.new_zeros(per_feature, dtype=feat_type))
+        self.register_buffer("feat_scale", weight.new_ones(per_feature, dtype=feat_type))
+        cost_type = torch.promote_types(weight.dtype, torch.float32)
+        self.register_buffer("cost_center", weight.new_zeros((), dtype=cost_type))
+        self.register_buffer("cost_scale", weight.new_ones((), dtype=cost_type))
+
+    def standardized(self, feats: ArrayLike) -> Tensor:
         "The features as the model sees them."
         if not isinstance(feats, Tensor):
-            feats = torch.tensor(match_features(feats, self.feature_columns, "feats").copy())
+            feats = torch.tensor(self.schema.encode(feats, "feats").copy())
         if feats.shape[1:] != self.feature_shape:
             expected = ", ".join(map(str, ("rows", *self.feature_shape)))
             raise ValueError(f"feats has shape {tuple(feats.shape)}; expected ({expected})")
@@ -66,26 +85,39 @@ class Predictor(nn.Module):
     def from_standardized(self, x: Tensor) -> Tensor:
         "The costs for features that are standardised already."
         output = self.model(x)
-        require_rows(output.shape, self.cost_shape, "the model's output", len(x))
+        require_rows(output.shape, self.form.cost_shape, "the model's output", len(x))
         flat = output.reshape(len(x), -1).to(self.cost_scale.dtype)
         costs = torch.addcmul(self.cost_center, flat, self.cost_scale)
-        return costs.clamp(min=0) if self.nonnegative and not self.training else costs
+        return costs if self.training else self.form.clip_costs(costs)
 
-    def forward(self, feats: Any) -> Tensor:
+    def forward(self, feats: ArrayLike) -> Tensor:
         return self.from_standardized(self.standardized(feats))
 
+    def predict_encoded(self, feats: Tensor, batch_size: int = BATCH_SIZE) -> Array:
+        "The costs in evaluation mode. The features keep their precision until they are centred."
+        return run_model(self, feats, batch_size, like=self.feat_center)
+
+    def predict_dataset(self, dataset: DecisionDataset, batch_size: int) -> Array:
+        "What makes this a `CostPredictor`."
+        costs = self.predict_encoded(features_for(dataset, self.schema), batch_size)
+        return costs_for(dataset, costs, self.schema)
+
 # %% ../../nbs/train/predictor.ipynb #8a222176
+_TRIAL_ROWS = 256
+
+
 def first_outputs(predictor: Predictor, feats: Tensor) -> Array:
     "The model's outputs for a few instances, or an error that says what it was given."
-    x, columns = predictor.standardized(feats[:256]), predictor.feature_columns
+    x = predictor.standardized(feats[:_TRIAL_ROWS])
     try:
         outputs = run_model(predictor.model, x)
     except RuntimeError as error:
-        named = f", which are {brief(columns.features)}" if columns else ""
+        names = predictor.schema.feature_names
+        named = f", which are {brief(names)}" if names else ""
         raise ValueError(
             f"predmodel fails on features of shape {tuple(x.shape)}{named}: {error}"
         ) from error
-    require_rows(outputs.shape, predictor.cost_shape, "the model's output", len(x))
+    require_rows(outputs.shape, predictor.form.cost_shape, "the model's output", len(x))
     return outputs
 
 

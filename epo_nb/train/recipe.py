@@ -25,7 +25,7 @@ def _sizes(costs: Tensor) -> Tensor:
 
 def _usual_size(dataset: DecisionDataset) -> float:
     "The mean size of the costs; 0 where sizes are not to be evened out."
-    return 0.0 if dataset.solver.known_costs else _sizes(dataset.costs).mean().item()
+    return 0.0 if dataset.solver.form.known_costs else _sizes(dataset.costs).mean().item()
 
 
 def _relative(costs: Tensor, usual: float) -> Tensor:
@@ -40,14 +40,14 @@ def relative_sizes(dataset: DecisionDataset) -> Tensor:
 
 
 def _spread(dataset: DecisionDataset) -> float:
-    variances = dataset.sols[:, : dataset.solver.num_cost].var(dim=0, correction=0)
+    variances = dataset.solver.form.predicted_part(dataset.sols).var(dim=0, correction=0)
     return variances.sum().sqrt().item() or 1.0
 
 
 def _shared(dataset: DecisionDataset, seed: int, processes: Any) -> dict[str, Any]:
     # A step passes over the whole pool, so a cap keeps an epoch linear in the data.
     pool = SolutionPool(dataset.sols[:: 1 + len(dataset) // 2000])
-    pool.max_bytes = 5000 * pool.rows.nbytes // len(pool)
+    pool.max_bytes = 5000 * pool.nbytes // len(pool)
     return {"solve_ratio": "auto", "pool": pool, "seed": seed, "processes": processes}
 
 
@@ -62,16 +62,16 @@ class SoftContrast(CMAP):
     def formula(self, step: Step, pred: Tensor, true_sol: Tensor, true_cost: Tensor) -> Tensor:  # type: ignore[override]
         r = _relative(true_cost, self.size)
         contrast = super().formula(step, pred, true_sol)
-        _, positive = soft_minimum(step.pool, true_cost / r[:, None], self.temperature)
+        positive = soft_minimum(step.pool, true_cost / r[:, None], self.temperature).member
         return r.sqrt() * (contrast + dot(pred, positive - true_sol))
 
 # %% ../../nbs/train/recipe.ipynb #c938ec49
 def stand_in_costs(dataset: DecisionDataset) -> Tensor:
     "Positive costs that favour each observed decision."
-    d = dataset.solver.num_cost
-    costs = -dataset.solver.sign * dataset.sols[:, :d]
+    form = dataset.solver.form
+    costs = -form.signed(form.predicted_part(dataset.sols))
     costs = (costs - costs.min()) / (costs.std(correction=0).item() or 1.0) + 0.1
-    known = dataset.sols[:, d:].sum(dim=1).std(correction=0).item()
+    known = form.known_part(dataset.sols).std(correction=0).item()
     return costs * (known / _spread(dataset) or 1.0)
 
 

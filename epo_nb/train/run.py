@@ -21,9 +21,9 @@ from torch import Tensor, nn
 from ..core.files import PathLike
 from ..core.progress import progress_bar
 from ..core.workers import Workers
-from ..data.accepting import features_for
 from ..data.dataset import DecisionDataset
-from ..metrics import regret, run_model
+from ..data.predictions import features_for
+from ..metrics import regret
 from ..solvers.identity import describe_with_probes, require_problem
 from .behaviour import behaviour, require_network
 from .checkpoint import States, resume, write_states
@@ -35,14 +35,43 @@ def _score(predictor: Predictor, held_out: DecisionDataset, processes: Workers) 
     if held_out.has_costs:
         total = regret(predictor, held_out, "sum", processes=processes)
         return float(total / (abs(held_out.optima).sum() or len(held_out)))
-    costs = run_model(predictor, features_for(held_out, predictor.feature_columns))
-    decided, d = held_out.solver.solve(costs, processes=processes)[0], held_out.solver.num_cost
-    observed = held_out.sols.numpy()[:, :d]
-    return float(np.square(decided[:, :d] - observed).sum() / (np.square(observed).sum() or 1))
+    form = held_out.solver.form
+    costs = predictor.predict_encoded(features_for(held_out, predictor.schema))
+    decided = form.predicted_part(held_out.solver.solve(costs, processes=processes)[0])
+    observed = form.predicted_part(held_out.sols.numpy())
+    return float(np.square(decided - observed).sum() / (np.square(observed).sum() or 1))
 
-# %% ../../nbs/train/run.ipynb #bbccdee1
+# %% ../../nbs/train/run.ipynb #7480366d
+@contextmanager
+def _seeded(device: torch.device, seed: int, epoch: int) -> Iterator[None]:
+    "Random numbers that depend on the seed and the epoch alone, and spare the caller's."
+    number, on_gpu = (
+        int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]),
+        device.type == "cuda",
+    )
+    with torch.random.fork_rng([device] if on_gpu else []):
+        torch.default_generator.manual_seed(number)
+        if on_gpu:
+            torch.cuda.default_generators[device.index].manual_seed(number)
+        yield
+
+
+def _states(modules: nn.ModuleDict, optimizer: Any) -> States:
+    moments = {f"adam {k}": state for k, state in optimizer.state_dict()["state"].items()}
+    return {name: module.state_dict() for name, module in modules.items()} | moments
+
+
+def _restore(saved: States, modules: nn.ModuleDict, optimizer: Any) -> None:
+    for name, module in modules.items():
+        module.load_state_dict(saved.get(name, {}))
+    moments = {int(name[5:]): state for name, state in saved.items() if name.startswith("adam ")}
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+
+# %% ../../nbs/train/run.ipynb #2e294cc4
 @dataclass
-class _Record:
+class Run:
+    "Trains one predictor, and keeps its history and its best weights."
+
     predictor: Predictor
     dataset: DecisionDataset
     validation: DecisionDataset
@@ -111,10 +140,6 @@ class _Record:
             best = {"best": self.best, "behaviour": self.best_behaviour}
             write_states(self.checkpoint, "training checkpoint", states | best, details)
 
-# %% ../../nbs/train/run.ipynb #2e294cc4
-class Run(_Record):
-    "Trains one predictor."
-
     def train(
         self,
         stage: str,  # its name in the history
@@ -173,29 +198,3 @@ class Run(_Record):
             if not math.isfinite(total):
                 raise ValueError(f"the loss is {total}; check its formula, or lower lr")
         return total / count
-
-# %% ../../nbs/train/run.ipynb #7480366d
-@contextmanager
-def _seeded(device: torch.device, seed: int, epoch: int) -> Iterator[None]:
-    "Random numbers that depend on the seed and the epoch alone, and spare the caller's."
-    number, on_gpu = (
-        int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]),
-        device.type == "cuda",
-    )
-    with torch.random.fork_rng([device] if on_gpu else []):
-        torch.default_generator.manual_seed(number)
-        if on_gpu:
-            torch.cuda.default_generators[device.index].manual_seed(number)
-        yield
-
-
-def _states(modules: nn.ModuleDict, optimizer: Any) -> States:
-    moments = {f"adam {k}": state for k, state in optimizer.state_dict()["state"].items()}
-    return {name: module.state_dict() for name, module in modules.items()} | moments
-
-
-def _restore(saved: States, modules: nn.ModuleDict, optimizer: Any) -> None:
-    for name, module in modules.items():
-        module.load_state_dict(saved.get(name, {}))
-    moments = {int(name[5:]): state for name, state in saved.items() if name.startswith("adam ")}
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})

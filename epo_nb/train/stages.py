@@ -6,10 +6,13 @@
 __all__ = ['start', 'default_objective', 'train_on_decisions']
 
 # %% ../../nbs/train/stages.ipynb #f38455e0
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor
 
-from ..func.oracle import Oracle
+from ..func.base import DecisionLoss
 from .least_squares import only_layer, set_least_squares
 from .objective import Objective
 from .recipe import SoftContrast, decision_contrast, relative_sizes
@@ -24,7 +27,9 @@ def start(run: Run, stage: str, targets: Tensor, weights: Tensor | None = None) 
         set_least_squares(layer, x, y / scale, torch.ones(len(x)) if weights is None else weights)
         run.note(stage)
     else:
-        squares = Objective(lambda pred, c: ((pred - c) / scale).square(), run.dataset, True, 0)
+        squares = Objective(
+            lambda pred, c: ((pred - c) / scale).square(), run.dataset, use_costs=True
+        )
         run.train(stage, squares, costs=targets)
 
 # %% ../../nbs/train/stages.ipynb #ee0a400b
@@ -32,8 +37,10 @@ def default_objective(run: Run, use_costs: bool, warm: bool) -> Objective:
     "The default loss, with its constants taken from the run so far."
     dataset, linear = run.dataset, only_layer(run.predictor.model) is not None
     if not use_costs:
-        return Objective(decision_contrast(dataset, run.seed, run.processes), dataset, False, 0)
-    if warm and linear and not dataset.solver.known_costs:
+        return Objective(
+            decision_contrast(dataset, run.seed, run.processes), dataset, use_costs=False
+        )
+    if warm and linear and not dataset.solver.form.known_costs:
         r = relative_sizes(dataset)
         start(run, "least squares on directions", dataset.costs / r[:, None], r)
     scores = [row[run.measure] for row in run.history if row["stage"] != "decisions"]
@@ -41,7 +48,21 @@ def default_objective(run: Run, use_costs: bool, warm: bool) -> Objective:
     regret = (scores[-1] if linear else min(scores)) * float(abs(judged.optima).mean())
     floor = 1e-3 * run.predictor.cost_scale.item() * dataset.sols.abs().mean().item()
     loss = SoftContrast(dataset, max(regret, floor) or 1.0, run.seed, run.processes)
-    return Objective(loss, dataset, True, 0)
+    return Objective(loss, dataset, use_costs=True)
+
+
+@contextmanager
+def _with_its_own_pool(loss: object) -> Iterator[None]:
+    "Ranks that each call `fit` stop at different epochs, so they must not wait for each other."
+    if not isinstance(loss, DecisionLoss):
+        yield
+        return
+    shared_before = loss.shares_pool
+    loss.shares_pool = False
+    try:
+        yield
+    finally:
+        loss.shares_pool = shared_before
 
 
 def train_on_decisions(run: Run, objective: Objective | None, use_costs: bool, warm: bool) -> None:
@@ -49,8 +70,8 @@ def train_on_decisions(run: Run, objective: Objective | None, use_costs: bool, w
     # The default solves so little that validating each epoch would be most of its work.
     every = 1 if objective else min(5, run.epochs)
     objective = objective or default_objective(run, use_costs, warm)
-    if isinstance(objective.loss, Oracle):
+    if isinstance(objective.loss, DecisionLoss):
         objective.loss.to(run.predictor.cost_scale.device)
-        objective.loss.shares_pool = False  # ranks that each call `fit` stop at different epochs
     slower = warm and not only_layer(run.predictor.model)
-    run.train("decisions", objective, every, rate=1 / 3 if slower else 1)
+    with _with_its_own_pool(objective.loss):
+        run.train("decisions", objective, every, rate=1 / 3 if slower else 1)

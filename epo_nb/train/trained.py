@@ -7,101 +7,116 @@ __all__ = ['Trained']
 
 # %% ../../nbs/train/trained.ipynb #3a2928c7
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 import torch
 from torch import nn
 
-from ..core.arrays import Array
+from ..core.arrays import Array, ArrayLike
 from ..core.files import PathLike
-from ..core.tables import Columns, as_frame, match_features
-from ..data.accepting import require_same_costs
-from ..metrics import run_model
+from ..core.schema import Schema
+from ..data.dataset import DecisionDataset
 from ..solvers.base import Solver
-from ..solvers.foreign import as_solver
-from ..solvers.identity import describe_problem, order_of_costs_differs
+from ..solvers.foreign import SolverLike, as_solver
+from ..solvers.identity import describe_problem, require_same_costs
 from .behaviour import behaviour, require_network
 from .checkpoint import read_states, write_states
 from .predictor import Predictor
 
-# %% ../../nbs/train/trained.ipynb #db51cef0
-def _require_costs(solver: Solver, theirs: dict[str, Any], name: str) -> None:
-    "Refuse a problem whose costs are not the ones that a stored model predicts."
-    ours = describe_problem(solver)
-    if ours["form"] != theirs["form"]:
-        raise ValueError(f"{name} was trained for a problem of another size or sense")
-    if order_of_costs_differs(ours, theirs):
-        raise ValueError(
-            f"{name} was trained with these costs in another order. If only the constraints have "
-            "changed, load it with the solver that it was trained for, and then set its .solver"
-        )
-    shapes = ours["shape"], theirs.get("shape", [])
-    identities = ours["identities"], theirs.get("identities")
-    other_shape = min(map(len, shapes)) > 1 and shapes[0] != shapes[1]
-    if other_shape or (all(identities) and identities[0] != identities[1]):
-        raise ValueError(f"{name} was trained for other costs than those of {solver!r}")
-
-
+# %% ../../nbs/train/trained.ipynb #71b3a521
 @dataclass(eq=False)
 class Trained:
-    "A cost predictor and the problem that it was trained for."
+    """What `fit` returns: a cost predictor, and the problem that it was trained for.
 
-    predictor: Predictor = field(repr=False)  # a torch module from raw features to costs
-    history: pd.DataFrame = field(repr=False)  # one row for each epoch
+    Attributes:
+
+    - `predictor`: a torch module from raw features to costs.
+    - `history`: a table with one row for each epoch.
+    - `solver`: the problem in which `decide` solves.
+
+    Example:
+
+        >>> rain = np.arange(20.0)[:, None]
+        >>> profits = np.hstack([rain, 19 - rain])  # of umbrellas, and of ice cream
+        >>> trained = fit(torch.nn.Linear(1, 2), DecisionDataset(TopK(2, 1), rain, profits))
+        >>> trained.predict([[17], [2]]).shape
+        (2, 2)
+        >>> trained.save("stall.safetensors")
+        >>> stored = Trained.load("stall.safetensors", torch.nn.Linear(1, 2), TopK(2, 1))
+        >>> stored.decide([[17], [2]]).tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
+    """
+
+    predictor: Predictor = field(repr=False)
+    history: pd.DataFrame = field(repr=False)
     solver: Solver
 
-    def predict(
-        self,
-        feats: Any,  # features of many instances or of one: an array, a tensor or a table
-    ) -> Array:
-        "The predicted costs."
-        columns = self.predictor.feature_columns
-        names = (
-            set(as_frame(feats.to_frame().T, "feats")) if isinstance(feats, pd.Series) else set()
-        )
-        labelled = bool(columns and names & columns.levels.keys())
-        x = match_features(feats.to_frame().T if labelled else feats, columns, "feats")
+    def predict(self, feats: ArrayLike) -> Array:
+        """Predict costs.
+
+        Arguments:
+
+        - `feats`: the features of many instances or of one, as an array, a tensor or a table. A
+          table is matched to the training columns by name.
+
+        Returns `(n, d)` costs, or `(d,)` for one instance.
+        """
+        schema = self.predictor.schema
+        is_labelled_row = schema.is_labelled_row(feats)
+        x = schema.encode(pd.Series(feats).to_frame().T if is_labelled_row else feats, "feats")
         if not x.size:
             raise ValueError("feats is empty; expected at least one instance")
-        single = x.shape == self.predictor.feature_shape
-        costs = run_model(self.predictor, torch.tensor((x[None] if single else x).copy()))
-        return costs[0] if single or labelled else costs
+        lacks_batch_axis = x.shape == self.predictor.feature_shape
+        if lacks_batch_axis:
+            x = x[None]
+        costs = self.predictor.predict_encoded(torch.tensor(x.copy()))
+        return costs[0] if lacks_batch_axis or is_labelled_row else costs
 
-    def decide(
-        self,
-        feats: Any,  # as for `predict`
-        named: bool = False,  # return the model's own variables, as `solve_named` does
-    ) -> Any:
-        "The optimal solutions for the predicted costs."
+    def decide(self, feats: ArrayLike, named: bool = False) -> Array | dict[str, Array]:
+        """Predict costs, and solve for them.
+
+        Arguments:
+
+        - `feats`: as for `predict`.
+        - `named`: whether to return the model's own variables, as `Solver.solve_named` does.
+
+        Returns the optimal solutions for the predicted costs.
+        """
         costs = self.predict(feats)
         return self.solver.solve_named(costs) if named else self.solver.solve(costs)[0]
 
-    def save(
-        self,
-        path: PathLike,  # the file to write
-    ) -> None:
-        "Store the weights, the units, the names and the history."
-        p, history = self.predictor, self.history.to_dict("list")
-        details = {"shape": p.feature_shape, "cost_names": p.cost_names, "history": history}
-        details["columns"] = p.feature_columns.levels if p.feature_columns else None
-        details["problem"] = describe_problem(self.solver)
-        states = {"predictor": p.state_dict(), "behaviour": behaviour(p)}
+    def predict_dataset(self, dataset: DecisionDataset, batch_size: int) -> Array:
+        "What makes this a `CostPredictor`."
+        return self.predictor.predict_dataset(dataset, batch_size)
+
+    def save(self, path: PathLike) -> None:
+        "Store the weights, the units, the names and the history in the file `path`."
+        details = self.predictor.schema.to_json() | {
+            "shape": self.predictor.feature_shape,
+            "history": self.history.to_dict("list"),
+            "problem": describe_problem(self.solver),
+        }
+        states = {"predictor": self.predictor.state_dict(), "behaviour": behaviour(self.predictor)}
         write_states(path, "trained predictor", states, details)
 
     @classmethod
-    def load(
-        cls,
-        path: PathLike,  # a file from `save`
-        predmodel: nn.Module,  # a model built like the one that was trained
-        solver: Any,  # the problem to decide in
-    ) -> Self:
-        "A stored model. The file holds no code, so the model and the solver are given again."
-        (states, details), solver = read_states(path, "trained predictor"), as_solver(solver)
-        require_same_costs(details["cost_names"], solver.cost_names)
+    def load(cls, path: PathLike, predmodel: nn.Module, solver: SolverLike) -> Self:
+        """Open a stored model. The file holds no code, so the network and the solver are given again.
+
+        Arguments:
+
+        - `path`: a file that `save` wrote.
+        - `predmodel`: a network built like the one that was trained. Its weights do not matter.
+        - `solver`: the problem to decide in. Its constraints may have changed, but not its costs.
+        """
+        states, details = read_states(path, "trained predictor")
+        solver = as_solver(solver)
+        schema = Schema.from_json(details)
+        schema.require_order_of_costs(solver.cost_names)
         # A file of version 1 describes only the form.
-        _require_costs(solver, details.get("problem") or {"form": details["form"]}, str(path))
-        columns = Columns(details["columns"]) if details["columns"] else None
-        predictor = Predictor(predmodel, solver, details["shape"], columns, details["cost_names"])
+        require_same_costs(solver, details.get("problem") or {"form": details["form"]}, str(path))
+
+        predictor = Predictor(predmodel, solver, details["shape"], schema)
         require_network(predictor, states["predictor"], states.get("behaviour", {}), str(path))
         return cls(predictor.eval(), pd.DataFrame(details["history"]), solver)
