@@ -5,34 +5,42 @@
 # %% auto #0
 __all__ = ['HEADROOM', 'minimize_capped']
 
-# %% ../../nbs/solvers/capping.ipynb #068387c3
+# %% ../../nbs/solvers/capping.ipynb #f3700fcf
 from collections.abc import Callable
 
 import numpy as np
 
 from ..core.arrays import Array
 
-# %% ../../nbs/solvers/capping.ipynb #dcfd33af
-HEADROOM = 2.0**10  # three of an algorithm's twelve digits
+# %% ../../nbs/solvers/capping.ipynb #d818cc5c
+HEADROOM = 2.0**10  # a cap's distance above the costs that matter: three of twelve digits
 
 
-def minimize_capped(
-    minimize: Callable[
-        [Array, Array], Array
-    ],  # solves costs of at least 0, given their row numbers
-    queries: Array,  # (batch, d)
-    used: int,  # the fewest entries that a solution uses
-) -> Array:
-    "The minimisers of `queries`, for a problem whose solutions are at least 0 and have one sum."
-    costs = queries - queries.min(axis=1, keepdims=True)
-    least_positive = costs.min(axis=1, where=costs > 0, initial=np.finfo(float).max / HEADROOM)
+def _first_caps(costs: Array, used: int) -> Array:
+    "A column with a cap for each row of `costs`, which are at least 0."
     unavoidable = np.partition(costs, used - 1, axis=1)[:, used - 1]
-    caps = HEADROOM * np.maximum(unavoidable, least_positive)[:, None]
+    # That may be 0, and a cap of 0 could never be raised.
+    least_positive = costs.min(axis=1, where=costs > 0, initial=np.finfo(float).max / HEADROOM)
+    return np.asarray(HEADROOM * np.maximum(unavoidable, least_positive)[:, None])
 
-    solutions, rows = np.empty(costs.shape), np.arange(len(costs))
+
+def minimize_capped(minimize: Callable[[Array, Array], Array], queries: Array, used: int) -> Array:
+    """The minimisers of `queries`, for a problem whose solutions are at least 0 and have one sum.
+
+    Arguments:
+
+    - `minimize`: solves rows of costs that are at least 0. It is also given their row numbers.
+    - `queries`: of shape `(batch, d)`.
+    - `used`: the fewest entries that a solution uses.
+    """
+    costs = queries - queries.min(axis=1, keepdims=True)
+    caps = _first_caps(costs, used)
+    solutions = np.empty(costs.shape)
+    rows = np.arange(len(costs))  # those that are still to be solved
     while len(rows):
         solutions[rows] = minimize(np.minimum(costs[rows], caps[rows]), rows)
-        uses_a_capped_entry = (solutions[rows] * (costs[rows] > caps[rows])).any(axis=1)
+        is_capped = costs[rows] > caps[rows]
+        uses_a_capped_entry = (solutions[rows] * is_capped).any(axis=1)
         rows = rows[uses_a_capped_entry]
         caps[rows] *= HEADROOM
     return solutions

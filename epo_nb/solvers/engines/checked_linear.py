@@ -5,21 +5,21 @@
 # %% auto #0
 __all__ = ['CheckedLinear']
 
-# %% ../../../nbs/solvers/engines/checked_linear.ipynb #6a1b1518
+# %% ../../../nbs/solvers/engines/checked_linear.ipynb #85f4c66b
 import numpy as np
 
 from ...core.arrays import Array
 from ..capping import HEADROOM
 from .big_m import tightened
-from .careful_search import huge_rows, solve_carefully, with_good_rows
-from .engine import LARGEST_COST, Limits, LinearEngine
-from .linear_units import column_units, in_units
+from .careful_search import huge_rows, solve_carefully
+from .engine import LARGEST_COST, EngineFactory, Limits, LinearEngine
+from .linear_units import column_units, in_units, with_good_rows
 from .penalties import Answer, Objective, PastPenalties, factor_to_size
 from .polyhedron import Polyhedron
 from ..errors import SolveError
 
-# %% ../../../nbs/solvers/engines/checked_linear.ipynb #e1d4c8b6
-_FAR_APART = 2.0**14
+# %% ../../../nbs/solvers/engines/checked_linear.ipynb #02604d67
+_FAR_APART = 2.0**14  # the ratio between two groups of costs; more than HEADROOM, so a cap fits
 _LEAST_SHARE_OF_SMALL_COSTS = 0.1  # fewer are more likely specks than the costs that matter
 
 
@@ -29,10 +29,11 @@ def _cap_for(cost: Array) -> float | None:
     sizes = sizes[int(_LEAST_SHARE_OF_SMALL_COSTS * len(sizes)) :]
     if len(sizes) < 2 or sizes[-1] < _FAR_APART * sizes[0]:
         return None
-    below = np.diff(np.log(sizes)).argmax()
-    return HEADROOM * sizes[below] if sizes[below + 1] > _FAR_APART * sizes[below] else None
+    widest = np.diff(np.log(sizes)).argmax()
+    below, above = sizes[widest : widest + 2]
+    return HEADROOM * below if above > _FAR_APART * below else None
 
-# %% ../../../nbs/solvers/engines/checked_linear.ipynb #08e206bb
+# %% ../../../nbs/solvers/engines/checked_linear.ipynb #11f40708
 class CheckedLinear(PastPenalties):
     "A polyhedron in an engine, in good units and with every answer checked."
 
@@ -43,44 +44,61 @@ class CheckedLinear(PastPenalties):
         self.units = column_units(region)
         self.keeps_units = bool((self.units == 1).all())
         self.region = with_good_rows(in_units(region, np.ones(len(region.row_lower)), self.units))
-        self.backend, self.limits = backend, limits
-        self.discrete = bool(region.integer.any())
+        self.has_integers = bool(region.integer.any())
         self.needs_care = bool(huge_rows(self.region).any())
-        self.engine: LinearEngine | None = None
+        self.factory = EngineFactory(backend, limits)
+        self.engine: LinearEngine | None = None  # built when it is first asked
 
     def minimize(self, objective: Objective, start: Array | None = None) -> Answer:
         "The optimum in the user's units. `start` may be a feasible point."
-        solve = self._capped_first if self.discrete else self.refine
+        solve = self._capped_first if self.has_integers else self.refine
         if self.keeps_units:
             return solve(objective, start)
         start = None if start is None else start / self.units
         x, gap = solve(Objective(objective.cost * self.units, objective.offset), start)
         return Answer(x * self.units, gap)
 
+    # Penalties
+
     def _capped_first(self, objective: Objective, start: Array | None) -> Answer:
-        cost, offset, _ = objective
-        if (cap := _cap_for(cost)) is not None:
-            is_capped = abs(cost) > cap
-            cheapest = np.where(cost > 0, self.region.lower, self.region.upper)[is_capped]
-            if np.isfinite(cheapest).all():
-                capped = cost.clip(-cap, cap)
-                offset += float((cost - capped)[is_capped] @ cheapest)
-                try:
-                    answer = self.refine(Objective(capped, offset), start)
-                    if (answer.x[is_capped] == cheapest).all():
-                        return answer
-                except SolveError as error:
-                    if "unbounded" not in error.status:  # which the cap itself may have caused
-                        raise
+        cap = _cap_for(objective.cost)
+        if cap is not None:
+            answer = self._solve_capped(objective, cap, start)
+            if answer is not None:
+                return answer
         return self.refine(objective, start)
 
+    def _solve_capped(self, objective: Objective, cap: float, start: Array | None) -> Answer | None:
+        "The optimum under capped costs; None unless it is sure to be the true optimum too."
+        cost = objective.cost
+        is_capped = abs(cost) > cap
+        cheapest = self._cheapest_bounds(cost)[is_capped]
+        if not np.isfinite(cheapest).all():
+            return None
+
+        capped = cost.clip(-cap, cap)
+        # The offset makes up for the cap, so that a gap is relative to the true value.
+        offset = objective.offset + float((cost - capped)[is_capped] @ cheapest)
+        try:
+            answer = self.refine(Objective(capped, offset), start)
+        except SolveError as error:
+            if "unbounded" in error.status:  # which the cap itself may have caused
+                return None
+            raise
+        return answer if (answer.x[is_capped] == cheapest).all() else None
+
+    def _cheapest_bounds(self, cost: Array) -> Array:
+        return np.where(cost > 0, self.region.lower, self.region.upper)
+
     def resting_places(self, objective: Objective, x: Array) -> Array:
-        cheapest = np.where(objective.cost > 0, self.region.lower, self.region.upper)
-        return np.where((x == 0) | (x == cheapest), x, np.nan)
+        rests = (x == 0) | (x == self._cheapest_bounds(objective.cost))
+        return np.where(rests, x, np.nan)
+
+    # One checked solve
 
     def solve(self, objective: Objective, held: Array | None, start: Array | None) -> Answer:
         region = self.region
-        if held is not None:
+        if held is not None:  # fmax and fmin pass over the NaN of a free variable
             region = region.within(np.fmax(region.lower, held), np.fmin(region.upper, held))
         if not self.needs_care:
             try:
@@ -91,14 +109,14 @@ class CheckedLinear(PastPenalties):
             else:
                 if region.check(x) is None:
                     return Answer(x, gap)
-        return solve_carefully(region, objective, self.backend, self.limits)
+        return solve_carefully(region, objective, self.factory)
 
     def _ask_the_engine(
         self, region: Polyhedron, objective: Objective, start: Array | None
     ) -> tuple[Array, float]:
         if self.engine is None:
-            self.engine = self.backend(self.region, self.limits)
-        if self.engine.region.lower is not region.lower:
+            self.engine = self.factory.build(self.region)
+        if self.engine.region.lower is not region.lower:  # other variables are held than last time
             self.engine.confine(region.lower, region.upper)
         factor = factor_to_size(objective.cost, LARGEST_COST)
         return self.engine.minimize(factor * objective.cost, factor * objective.offset, start)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Cones', 'ClarabelEngine', 'ScsEngine']
 
-# %% ../../../nbs/solvers/engines/conic.ipynb #8395d99f
+# %% ../../../nbs/solvers/engines/conic.ipynb #d3b9668f
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,67 +18,88 @@ from ...core.files import digest
 from .engine import Limits
 from ..errors import SolveError
 
-# %% ../../../nbs/solvers/engines/conic.ipynb #0d87956f
+# %% ../../../nbs/solvers/engines/conic.ipynb #df395783
 @dataclass(eq=False)
 class Cones:
     "The constraints b − Ax ∈ K, and the quadratic costs."
 
     A: sparse.csc_array
     b: Array
-    sizes: dict[str, Any]  # z: zero, l: linear, q: second-order, s: PSD, ep: exponential, p: power
-
+    sizes: dict[str, Any]  # as in the table above
     Q: sparse.csc_array  # symmetric, and often zero
 
     @cached_property
     def cone_of_row(self) -> Array:
         "For each row, the number of its cone. A linear row is a cone of its own."
         sizes = self.sizes
-        lengths = [1] * (sizes["z"] + sizes["l"]) + list(sizes["q"])
+        lengths = [1] * (sizes["z"] + sizes["l"])
+        lengths += list(sizes["q"])
         lengths += [side * (side + 1) // 2 for side in sizes["s"]]
         lengths += [3] * (sizes["ep"] + len(sizes["p"]))
         return np.arange(len(lengths)).repeat(lengths)
 
-    def largest_in_cone(self, sizes: Array) -> Array:
-        "For each row, the largest of `sizes` among the rows of its cone."
-        largest = np.zeros(len(sizes))
-        np.maximum.at(largest, self.cone_of_row, sizes)
+    def largest_in_cone(self, magnitudes: Array) -> Array:
+        "For each row, the largest of `magnitudes` among the rows of its cone."
+        largest = np.zeros(len(magnitudes))
+        np.maximum.at(largest, self.cone_of_row, magnitudes)
         return np.asarray(largest[self.cone_of_row])
 
     def fingerprint(self) -> str:
         "A digest of the constraints and of Q."
-        matrices = [
-            part for M in (self.A, self.Q) for part in (M.data, *np.array(M.nonzero(), int))
-        ]
-        return digest(*matrices, self.b, self.sizes)
+        parts = []
+        for matrix in (self.A, self.Q):
+            rows, columns = np.array(matrix.nonzero(), int)
+            parts += [matrix.data, rows, columns]
+        return digest(*parts, self.b, self.sizes)
 
-# %% ../../../nbs/solvers/engines/conic.ipynb #252858a6
+# %% ../../../nbs/solvers/engines/conic.ipynb #898aae98
+_REDUCED_TOLERANCE = 1e-6  # an answer that falls short of the usual 1e-8 is still taken within this
+_CLARABEL_STATUSES = {
+    "PrimalInfeasible": "infeasible",
+    "DualInfeasible": "unbounded",
+    "MaxTime": "time limit reached",
+}
+
+
+def _clarabel_order(region: Cones) -> Array:
+    "The numbers of the rows, in the order in which Clarabel wants them."
+    sizes = region.sizes
+    order = np.arange(len(region.b))
+    first = sizes["z"] + sizes["l"] + sum(sizes["q"])
+    for side in sizes["s"]:
+        columns, rows = np.triu_indices(side)
+        order[first : first + len(rows)] = first + np.lexsort((columns, rows))
+        first += len(rows)
+    return order
+
+
 class ClarabelEngine:
     "Cones in Clarabel."
 
     def __init__(self, region: Cones, limits: Limits) -> None:
         import clarabel
 
-        sizes, order = region.sizes, np.arange(len(region.b))
-        first = sizes["z"] + sizes["l"] + sum(sizes["q"])
-        for side in sizes["s"]:
-            columns, rows = np.triu_indices(side)
-            order[first : first + len(rows)] = first + np.lexsort((columns, rows))
-            first += len(rows)
-        cones = [clarabel.ZeroConeT(sizes["z"]), clarabel.NonnegativeConeT(sizes["l"])]
-        cones += [*map(clarabel.SecondOrderConeT, sizes["q"])]
-        cones += [*map(clarabel.PSDTriangleConeT, sizes["s"])]
-        cones += [clarabel.ExponentialConeT()] * sizes["ep"]
-        cones += [*map(clarabel.PowerConeT, sizes["p"])]
-        settings = clarabel.DefaultSettings()
-        settings.verbose, settings.max_threads = False, 1
-        settings.time_limit = limits.time_limit or np.inf
-        # An answer that falls short of the usual 1e-8 is still taken within 1e-6.
-        settings.reduced_tol_feas = settings.reduced_tol_gap_abs = 1e-6
-        settings.reduced_tol_gap_rel = 1e-6
-        self.build, self.order = clarabel.DefaultSolver, order
+        self.new_solver = clarabel.DefaultSolver
+        self.order = _clarabel_order(region)
+        self.A = sparse.csc_array(region.A[self.order])
+        self.b = region.b[self.order]
         self.Q = sparse.triu(region.Q, format="csc")
         self.unweighted = self.Q.data.copy()
-        self.rest = sparse.csc_array(region.A[order]), region.b[order], cones, settings
+
+        sizes = region.sizes
+        self.cones = [clarabel.ZeroConeT(sizes["z"]), clarabel.NonnegativeConeT(sizes["l"])]
+        self.cones += [clarabel.SecondOrderConeT(length) for length in sizes["q"]]
+        self.cones += [clarabel.PSDTriangleConeT(side) for side in sizes["s"]]
+        self.cones += [clarabel.ExponentialConeT()] * sizes["ep"]
+        self.cones += [clarabel.PowerConeT(exponent) for exponent in sizes["p"]]
+
+        self.settings = clarabel.DefaultSettings()
+        self.settings.verbose = False
+        self.settings.max_threads = 1
+        self.settings.time_limit = limits.time_limit or np.inf
+        self.settings.reduced_tol_feas = _REDUCED_TOLERANCE
+        self.settings.reduced_tol_gap_abs = _REDUCED_TOLERANCE
+        self.settings.reduced_tol_gap_rel = _REDUCED_TOLERANCE
 
     def weighted(self, weight: float) -> sparse.csc_array:
         "The upper half of λQ. One matrix is reused, as building one can take as long as a solve."
@@ -87,40 +108,47 @@ class ClarabelEngine:
 
     def minimize(self, cost: Array, weight: float = 0.0) -> tuple[Array, Array]:
         "The optimal x, and its slack."
-        result = self.build(self.weighted(weight), cost, *self.rest).solve()
-        if (status := str(result.status).removeprefix("Almost")) != "Solved":
-            plain = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
-            raise SolveError((plain | {"MaxTime": "time limit reached"}).get(status, status))
+        Q = self.weighted(weight)
+        result = self.new_solver(Q, cost, self.A, self.b, self.cones, self.settings).solve()
+        status = str(result.status).removeprefix("Almost")  # within the reduced tolerance
+        if status != "Solved":
+            raise SolveError(_CLARABEL_STATUSES.get(status, status))
         slack = np.empty(len(self.order))
         slack[self.order] = result.s
         return np.array(result.x), slack
 
-# %% ../../../nbs/solvers/engines/conic.ipynb #c74f907f
+# %% ../../../nbs/solvers/engines/conic.ipynb #93fc1c23
+_SCS_SETTINGS = {
+    "eps_abs": 1e-8,
+    "eps_rel": 1e-8,
+    "max_iters": 2000,
+    "verbose": False,
+    # On small models the default MKL factorisation and starting scale are over twice as slow.
+    "linear_solver": "qdldl",
+    "scale": 1.0,
+}
+
+
 class ScsEngine:
     "Cones in SCS."
 
     def __init__(self, region: Cones, limits: Limits) -> None:
-        self.region, self.second = region, ClarabelEngine(region, limits)
-        self.settings: dict[str, Any] = {
-            "eps_abs": 1e-8,
-            "eps_rel": 1e-8,
-            "max_iters": 2000,
-            "verbose": False,
-        }
-        # On small models the default MKL factorisation and starting scale are over twice as slow.
-        self.settings |= {"linear_solver": "qdldl", "scale": 1.0}
-        self.settings["time_limit_secs"] = limits.time_limit or 0.0
+        self.region = region
+        self.fallback = ClarabelEngine(region, limits)
+        self.settings = _SCS_SETTINGS | {"time_limit_secs": limits.time_limit or 0.0}  # 0 is none
 
     def minimize(self, cost: Array, weight: float = 0.0) -> tuple[Array, Array]:
         "The optimal x, and its slack."
         import scs
 
-        if len(self.region.b):
+        if len(self.region.b):  # SCS needs at least one row
             data = {"A": self.region.A, "b": self.region.b, "c": cost}
-            data |= {"P": self.second.weighted(weight)} if self.second.Q.nnz else {}
+            if self.fallback.Q.nnz:
+                data["P"] = self.fallback.weighted(weight)
             result = scs.SCS(data, self.region.sizes, **self.settings).solve()
-            if result["info"]["status_val"] == scs.SIGINT:
+            status = result["info"]["status_val"]
+            if status == scs.SIGINT:  # SCS catches Ctrl-C itself
                 raise KeyboardInterrupt
-            if result["info"]["status_val"] == scs.SOLVED:
+            if status == scs.SOLVED:
                 return result["x"], result["s"]
-        return self.second.minimize(cost, weight)
+        return self.fallback.minimize(cost, weight)

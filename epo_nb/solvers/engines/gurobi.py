@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['require_optimal', 'GurobiEngine']
 
-# %% ../../../nbs/solvers/engines/gurobi.ipynb #27579185
-from typing import Any
+# %% ../../../nbs/solvers/engines/gurobi.ipynb #76dbf064
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -17,93 +17,124 @@ from .engine import Limits, LinearEngine
 from .polyhedron import Polyhedron
 from ..errors import SolveError
 
-# %% ../../../nbs/solvers/engines/gurobi.ipynb #8f317392
-_STATUSES = {
-    3: "infeasible",
-    4: "infeasible or unbounded",
-    5: "unbounded",
-    9: "time limit reached",
-    11: "interrupted",
+if TYPE_CHECKING:
+    from gurobipy import Model
+
+# %% ../../../nbs/solvers/engines/gurobi.ipynb #8c297f85
+_OPTIMAL = 2
+_INFEASIBLE = 3
+_INFEASIBLE_OR_UNBOUNDED = 4
+_UNBOUNDED = 5
+_TIME_LIMIT = 9
+_INTERRUPTED = 11
+_STATUS_NAMES = {
+    _INFEASIBLE: "infeasible",
+    _INFEASIBLE_OR_UNBOUNDED: "infeasible or unbounded",
+    _UNBOUNDED: "unbounded",
+    _TIME_LIMIT: "time limit reached",
+    _INTERRUPTED: "interrupted",
 }
-_SETTINGS = {"OutputFlag": 0, "Threads": 1, "MIPGapAbs": 0}
-_TOLERANCES = dict.fromkeys(("FeasibilityTol", "OptimalityTol", "IntFeasTol"), 1e-9)
 
 
-def require_optimal(model: Any) -> None:
+def require_optimal(model: "Model") -> None:
     "Raise unless a Gurobi model's last solve ended with a proven optimum."
-    if model.Status == 11 and not cancelled():  # Gurobi catches Ctrl-C itself
+    if model.Status == _INTERRUPTED and not cancelled():  # Gurobi catches Ctrl-C itself
         raise KeyboardInterrupt
-    if model.Status != 2:
-        raise SolveError(_STATUSES.get(model.Status, f"Gurobi's status is {model.Status}"))
+    if model.Status != _OPTIMAL:
+        raise SolveError(_STATUS_NAMES.get(model.Status, f"Gurobi's status is {model.Status}"))
 
 
-def _poll(model: Any, _where: int) -> None:
+def _poll(model: "Model", _where: int) -> None:
     if cancelled():
         model.terminate()
 
-# %% ../../../nbs/solvers/engines/gurobi.ipynb #aeac0526
+# %% ../../../nbs/solvers/engines/gurobi.ipynb #75160972
+_SETTINGS = {
+    "OutputFlag": 0,
+    "Threads": 1,
+    "MIPGapAbs": 0,
+    "FeasibilityTol": 1e-9,
+    "OptimalityTol": 1e-9,
+    "IntFeasTol": 1e-9,
+}
+
+
+def _load_relaxation(region: Polyhedron, limits: Limits) -> "Model":
+    "A model of `region` without its integrality, in an environment of its own."
+    import gurobipy
+
+    stops = {"MIPGap": limits.gap, "TimeLimit": limits.time_limit or np.inf}
+    model = gurobipy.Model(env=gurobipy.Env(params=_SETTINGS | stops))
+    x = model.addMVar(len(region.lower), region.lower, region.upper)
+
+    A = sparse.csr_matrix(region.matrix)
+    is_equation = region.row_lower == region.row_upper
+    has_floor = ~is_equation & (region.row_lower > -np.inf)
+    has_ceiling = ~is_equation & (region.row_upper < np.inf)
+    model.addMConstr(A[is_equation], x, "=", region.row_lower[is_equation])
+    model.addMConstr(A[has_floor], x, ">", region.row_lower[has_floor])
+    model.addMConstr(A[has_ceiling], x, "<", region.row_upper[has_ceiling])
+    model.update()
+    return model
+
+# %% ../../../nbs/solvers/engines/gurobi.ipynb #d49e2368
 class GurobiEngine(LinearEngine):
     "A polyhedron in Gurobi."
 
     def __init__(self, region: Polyhedron, limits: Limits) -> None:
-        import gurobipy
-
         super().__init__(region, limits)
-        stops = {"MIPGap": limits.gap, "TimeLimit": limits.time_limit or np.inf}
-        self.lp = gurobipy.Model(env=gurobipy.Env(params=_SETTINGS | _TOLERANCES | stops))
-        x = self.lp.addMVar(len(region.lower), region.lower, region.upper)
-        equal, A = region.row_lower == region.row_upper, sparse.csr_matrix(region.matrix)
-        for sense, side, rows in (
-            ("=", region.row_lower, equal),
-            (">", region.row_lower, ~equal & (region.row_lower > -np.inf)),
-            ("<", region.row_upper, ~equal & (region.row_upper < np.inf)),
-        ):
-            self.lp.addMConstr(A[rows], x, sense, side[rows])
-        self.lp.update()
+        self.lp = _load_relaxation(region, limits)
         self.mip = self.lp.copy()
-        self.x, self.whole = self.lp.getVars(), self.mip.getVars()
-        self.mip.setAttr("VType", self.whole, np.where(region.integer, "I", "C").tolist())
+        self.lp_variables = self.lp.getVars()
+        self.mip_variables = self.mip.getVars()
+        self.mip.setAttr("VType", self.mip_variables, np.where(region.integer, "I", "C").tolist())
         self.lp.Params.Presolve = 0
-        self.fixed: set[int] = set()
+        self.columns_to_reset: set[int] = set()  # whose bounds in `lp` are not the region's
 
     def confine(self, lower: Array, upper: Array) -> None:
         changed = (lower != self.region.lower) | (upper != self.region.upper)
-        self.fixed.update(np.flatnonzero(changed).tolist())
+        self.columns_to_reset.update(np.flatnonzero(changed).tolist())
         super().confine(lower, upper)
 
-    def fix(self, column: int, value: float) -> Array:
-        self.fixed.add(column)
-        self.x[column].LB = self.x[column].UB = value
-        return self._relaxed()
-
     def relax(self, cost: Array) -> Array:
-        for k in self.fixed:
-            self.x[k].LB, self.x[k].UB = self.region.lower[k], self.region.upper[k]
-        self.fixed.clear()
-        self.lp.setAttr("Obj", self.x, cost.tolist())
+        for column in self.columns_to_reset:
+            variable = self.lp_variables[column]
+            variable.LB = self.region.lower[column]
+            variable.UB = self.region.upper[column]
+        self.columns_to_reset.clear()
+        self.lp.setAttr("Obj", self.lp_variables, cost.tolist())
         self.lp.update()
         self.lp.reset()
-        return self._relaxed()
-
-    def _relaxed(self) -> Array:
-        self.lp.optimize()
-        require_optimal(self.lp)
-        return np.array(self.lp.getAttr("X", self.x))
+        return self._solve_relaxation()
 
     def reduced_costs(self) -> Array:
-        return np.array(self.lp.getAttr("RC", self.x))
+        return np.array(self.lp.getAttr("RC", self.lp_variables))
+
+    def fix(self, column: int, value: float) -> Array:
+        self.columns_to_reset.add(column)
+        variable = self.lp_variables[column]
+        variable.LB = value
+        variable.UB = value
+        return self._solve_relaxation()
 
     def search(
         self, cost: Array, offset: float, lower: Array, upper: Array, start: Array | None
     ) -> tuple[Array, float]:
-        self.mip.reset(1)
+        self.mip.reset(1)  # 1 also discards the last start
         self.mip.ObjCon = offset
-        for name, values in (("Obj", cost), ("LB", lower), ("UB", upper), ("Start", start)):
-            if values is not None:
-                self.mip.setAttr(name, self.whole, values.tolist())
+        self.mip.setAttr("Obj", self.mip_variables, cost.tolist())
+        self.mip.setAttr("LB", self.mip_variables, lower.tolist())
+        self.mip.setAttr("UB", self.mip_variables, upper.tolist())
+        if start is not None:
+            self.mip.setAttr("Start", self.mip_variables, start.tolist())
         with polled_interrupt():
             self.mip.optimize(_poll)
-        if self.mip.Status == 4:  # the relaxation was bounded, so this is not unbounded
-            raise SolveError("infeasible")
+        if self.mip.Status == _INFEASIBLE_OR_UNBOUNDED:
+            raise SolveError("infeasible")  # the relaxation was bounded, so this is too
         require_optimal(self.mip)
-        return np.array(self.mip.getAttr("X", self.whole)), self.mip.ObjBound
+        return np.array(self.mip.getAttr("X", self.mip_variables)), self.mip.ObjBound
+
+    def _solve_relaxation(self) -> Array:
+        self.lp.optimize()
+        require_optimal(self.lp)
+        return np.array(self.lp.getAttr("X", self.lp_variables))

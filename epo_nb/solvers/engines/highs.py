@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['LEAST_COEFFICIENT', 'HighsEngine']
 
-# %% ../../../nbs/solvers/engines/highs.ipynb #41168c2b
-from typing import Any
+# %% ../../../nbs/solvers/engines/highs.ipynb #dbcdaf46
+from collections.abc import Mapping
 
 import highspy
 import numpy as np
@@ -17,12 +17,8 @@ from .engine import Limits, LinearEngine
 from .polyhedron import Polyhedron
 from ..errors import SolveError
 
-# %% ../../../nbs/solvers/engines/highs.ipynb #b060a5bd
-LEAST_COEFFICIENT = 1e-12  # the least that HiGHS can be told to keep
-_DROPPED = 1e-9  # what it drops by default
-_OPTIMAL = highspy.HighsModelStatus.kOptimal
-_POLLED = 20_000  # in an LP with fewer entries, a poll for Ctrl-C costs more than an iteration
-_OPTIONS = {
+# %% ../../../nbs/solvers/engines/highs.ipynb #9922c91f
+_OPTIONS: dict[str, object] = {
     "output_flag": False,
     "mip_abs_gap": 0.0,
     "mip_feasibility_tolerance": 1e-8,
@@ -32,7 +28,7 @@ _OPTIONS = {
     "threads": 1,
     "large_matrix_value": np.inf,
 }
-_LEAN = {
+_LEAN_SEARCH = {
     "mip_max_nodes": 500,
     "mip_heuristic_run_feasibility_jump": False,
     "mip_heuristic_run_rins": False,
@@ -43,8 +39,13 @@ _LEAN = {
     "mip_pool_soft_limit": 20,
 }
 
+# %% ../../../nbs/solvers/engines/highs.ipynb #c1dcd4ce
+LEAST_COEFFICIENT = 1e-12  # the least that HiGHS can be told to keep
+_DROPPED_BY_DEFAULT = 1e-9  # it takes a coefficient of this size or less for 0
+_MOST_ENTRIES_UNPOLLED = 20_000  # in a smaller LP, a poll costs more than an iteration
 
-def _poll(event: Any) -> None:
+
+def _poll(event: "highspy.HighsCallbackEvent") -> None:
     event.interrupt(cancelled())
 
 
@@ -54,61 +55,78 @@ def _run_alone(highs: highspy.Highs) -> None:
     highs.resetGlobalScheduler(False)
 
 
-def _load(region: Polyhedron, integer: bool, **options: Any) -> highspy.Highs:
-    highs, A = highspy.Highs(), region.matrix.tocsc()
-    for name, value in (_OPTIONS | options).items():
-        highs.setOptionValue(name, value)
-    if (abs(A.data) <= _DROPPED).any():
-        highs.setOptionValue("small_matrix_value", LEAST_COEFFICIENT)
+def _as_model(region: Polyhedron) -> highspy.HighsLp:
+    "The relaxation of `region` in the format of HiGHS, with all costs 0."
+    A = region.matrix.tocsc()
     model = highspy.HighsLp()
     model.num_row_, model.num_col_ = A.shape
     model.col_cost_ = np.zeros(A.shape[1])
-    model.col_lower_, model.col_upper_ = region.lower, region.upper
-    model.row_lower_, model.row_upper_ = region.row_lower, region.row_upper
+    model.col_lower_ = region.lower
+    model.col_upper_ = region.upper
+    model.row_lower_ = region.row_lower
+    model.row_upper_ = region.row_upper
     matrix = model.a_matrix_
-    matrix.start_, matrix.index_, matrix.value_ = A.indptr, A.indices, A.data
-    if integer:
-        kinds = highspy.HighsVarType.kContinuous, highspy.HighsVarType.kInteger
-        model.integrality_ = [kinds[flag] for flag in region.integer.tolist()]
+    matrix.start_ = A.indptr
+    matrix.index_ = A.indices
+    matrix.value_ = A.data
+    return model
+
+
+def _load(region: Polyhedron, options: Mapping[str, object], *, integral: bool) -> highspy.Highs:
+    "An instance of HiGHS that holds `region`, or its relaxation if `integral` is false."
+    highs = highspy.Highs()
+    for name, value in {**_OPTIONS, **options}.items():
+        highs.setOptionValue(name, value)
+    if (abs(region.matrix.data) <= _DROPPED_BY_DEFAULT).any():
+        highs.setOptionValue("small_matrix_value", LEAST_COEFFICIENT)
+
+    model = _as_model(region)
+    if integral:
+        whole = highspy.HighsVarType.kInteger
+        continuous = highspy.HighsVarType.kContinuous
+        model.integrality_ = [whole if flag else continuous for flag in region.integer.tolist()]
         highs.cbMipInterrupt.subscribe(_poll)
-    elif A.nnz > _POLLED:
+    elif region.matrix.nnz > _MOST_ENTRIES_UNPOLLED:
         highs.cbSimplexInterrupt.subscribe(_poll)
     if highs.passModel(model) == highspy.HighsStatus.kError:
         raise ValueError(
-            "HiGHS refuses these constraints: a lower bound is 1e20 or more, or an upper one -1e20 or less"
+            "HiGHS refuses these constraints: "
+            "a lower bound is 1e20 or more, or an upper one -1e20 or less"
         )
     return highs
 
-# %% ../../../nbs/solvers/engines/highs.ipynb #3eb6cf55
+# %% ../../../nbs/solvers/engines/highs.ipynb #8f47011e
+_DUAL_SIMPLEX = 1  # values of the option "simplex_strategy"
+_PRIMAL_SIMPLEX = 4
+_FEWEST_ENTRIES_PERTURBED = 1000  # a smaller LP is solved without perturbing its bounds
+_OPTIMAL = highspy.HighsModelStatus.kOptimal
+_OUT_OF_NODES = highspy.HighsModelStatus.kSolutionLimit
+
+
 class HighsEngine(LinearEngine):
     "A polyhedron in HiGHS."
 
     def __init__(self, region: Polyhedron, limits: Limits) -> None:
         super().__init__(region, limits)
         self.columns = np.arange(len(region.lower), dtype=np.int32)
-        self.lp, self.small = _load(region, integer=False), region.matrix.nnz <= _POLLED
-        self._run(self.lp)
+        self.is_small = region.matrix.nnz <= _MOST_ENTRIES_UNPOLLED
+        self.lp = _load(region, options={}, integral=False)
+        self._run(self.lp)  # with all costs 0, this finds some feasible basis
         self.basis = self.lp.getBasis()
-        self.lp.setOptionValue("simplex_strategy", 4)  # primal
-        if region.matrix.nnz < 1000:
+        self.lp.setOptionValue("simplex_strategy", _PRIMAL_SIMPLEX)
+        if region.matrix.nnz < _FEWEST_ENTRIES_PERTURBED:
             self.lp.setOptionValue("primal_simplex_bound_perturbation_multiplier", 0.0)
-        self.is_altered = False
+        self.needs_reset = False  # whether `relax` must first restore the bounds and the method
 
     def confine(self, lower: Array, upper: Array) -> None:
         super().confine(lower, upper)
-        self.is_altered = True
-
-    def fix(self, column: int, value: float) -> Array:
-        self.is_altered = True
-        self.lp.setOptionValue("simplex_strategy", 1)  # dual
-        self.lp.changeColBounds(column, value, value)
-        return self._run(self.lp)
+        self.needs_reset = True
 
     def relax(self, cost: Array) -> Array:
-        if self.is_altered:
+        if self.needs_reset:
             self.lp.changeColsBounds(len(cost), self.columns, self.region.lower, self.region.upper)
-            self.lp.setOptionValue("simplex_strategy", 4)
-            self.is_altered = False
+            self.lp.setOptionValue("simplex_strategy", _PRIMAL_SIMPLEX)
+            self.needs_reset = False
         self.lp.clearSolver()
         self.lp.changeColsCost(len(cost), self.columns, cost)
         self.lp.setBasis(self.basis)
@@ -117,44 +135,59 @@ class HighsEngine(LinearEngine):
         except SolveError as error:
             if error.is_final:
                 raise
+
         self.lp.clearSolver()
-        self.lp.setOptionValue("simplex_strategy", 1)
-        self.is_altered = True
+        self.lp.setOptionValue("simplex_strategy", _DUAL_SIMPLEX)
+        self.needs_reset = True
         return self._run(self.lp)
 
     def reduced_costs(self) -> Array:
         return np.array(self.lp.getSolution().col_dual)
 
+    def fix(self, column: int, value: float) -> Array:
+        self.needs_reset = True
+        self.lp.setOptionValue("simplex_strategy", _DUAL_SIMPLEX)
+        self.lp.changeColBounds(column, value, value)
+        return self._run(self.lp)
+
     def search(
         self, cost: Array, offset: float, lower: Array, upper: Array, start: Array | None
     ) -> tuple[Array, float]:
-        options = _LEAN
-        while True:
-            mip = _load(self.region, True, mip_rel_gap=float(self.limits.gap), **options)
+        def prepared(options: Mapping[str, object], start: Array | None) -> highspy.Highs:
+            with_gap = {"mip_rel_gap": float(self.limits.gap), **options}
+            mip = _load(self.region, with_gap, integral=True)
             mip.changeColsCost(len(cost), self.columns, cost)
             mip.changeObjectiveOffset(offset)
             mip.changeColsBounds(len(cost), self.columns, lower, upper)
             if start is not None:
                 mip.setSolution(len(start), self.columns, start)
-            try:
-                return self._run(mip), mip.getInfo().mip_dual_bound
-            except SolveError:
-                if not options or mip.getModelStatus() != highspy.HighsModelStatus.kSolutionLimit:
-                    raise
-                if mip.getSolution().value_valid:
-                    start = np.array(mip.getSolution().col_value)
-                options = {}
+            return mip
+
+        mip = prepared(_LEAN_SEARCH, start)
+        try:
+            return self._run(mip), mip.getInfo().mip_dual_bound
+        except SolveError:
+            if mip.getModelStatus() != _OUT_OF_NODES:
+                raise
+
+        # The full search starts from the best point of the lean one.
+        if mip.getSolution().value_valid:
+            start = np.array(mip.getSolution().col_value)
+        mip = prepared({}, start)
+        return self._run(mip), mip.getInfo().mip_dual_bound
 
     def _run(self, highs: highspy.Highs) -> Array:
+        "The optimum of the relaxation `self.lp`, or of a search."
         if self.limits.time_limit:
             # The simplex clock runs on from one solve to the next; a search has its own.
             spent = highs.getRunTime() if highs is self.lp else 0.0
             highs.setOptionValue("time_limit", spent + self.limits.time_limit)
-        if highs is self.lp and self.small:
+        if highs is self.lp and self.is_small:
             _run_alone(highs)
         else:
             with polled_interrupt():
                 _run_alone(highs)
-        if (status := highs.getModelStatus()) != _OPTIMAL:
+        status = highs.getModelStatus()
+        if status != _OPTIMAL:
             raise SolveError(highs.modelStatusToString(status).lower())
         return np.fromiter(highs.getSolution().col_value, float, len(self.columns))
