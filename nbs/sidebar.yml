@@ -47,6 +47,7 @@ website:
               - solvers/programs/floors.ipynb
           - section: Engines
             contents:
+              - solvers/engines/overview.ipynb
               - solvers/engines/polyhedron.ipynb
               - solvers/engines/engine.ipynb
               - solvers/engines/highs.ipynb
