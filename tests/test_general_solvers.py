@@ -10,7 +10,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from epo_nb import data, func, solvers
 from epo_nb.metrics import regret
 from epo_nb.solvers import LinearProgram, SolveError, from_cvxpy
-from epo_nb.solvers.builtin.tsp import _by_cuts
+from epo_nb.solvers.builtin.subtour_cuts import tour_by_cuts
 
 both_backends = pytest.mark.parametrize("backend", ["highs", "gurobi"])
 
@@ -145,7 +145,7 @@ def test_tours_agree_with_subtour_cuts(nodes):
     cities = rng.random((6, nodes, 2))
     distances = np.linalg.norm(np.subtract(*cities[:, solver.edges.T].swapaxes(0, 1)), axis=2)
     costs = np.vstack([distances, (9 * distances).round(), rng.normal(size=distances.shape)])
-    expected = [c @ _by_cuts(1000 * c, solver.edges.T, nodes) for c in costs]
+    expected = [c @ tour_by_cuts(1000 * c, solver.edges, nodes) for c in costs]
     np.testing.assert_allclose(solver.solve(costs)[1], expected, atol=1e-8)
 
 

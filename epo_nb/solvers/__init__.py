@@ -10,10 +10,11 @@ __all__ = ['TSP', 'Assignment', 'CellPath', 'Knapsack', 'LinearProgram', 'Portfo
 from .base import Solver
 from .builtin.cell_path import CellPath
 from .builtin.knapsack import Knapsack
-from .builtin.matching import Assignment, TopK
+from .builtin.matching import Assignment
 from .builtin.portfolio import Portfolio
 from .builtin.scheduling import energy_scheduling
 from .builtin.shortest_path import ShortestPath
+from .builtin.top_k import TopK
 from .builtin.tsp import TSP
 from .errors import SolveError
 from .function import from_function

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CellPath']
 
-# %% ../../../nbs/solvers/builtin/cell_path.ipynb #9fd29a2f
+# %% ../../../nbs/solvers/builtin/cell_path.ipynb #cd8b4b11
 from itertools import product
 
 import numpy as np
@@ -13,38 +13,61 @@ import numpy as np
 from ...core.arrays import Array, as_count
 from ...core.files import digest
 from ...core.workers import Pace
-from ..base import Solver
+from ..base import _SLICE_ENTRIES, Solver
 from .shortest_path import ShortestPath
 from ..magnitudes import BELOW_OVERFLOW
 
-# %% ../../../nbs/solvers/builtin/cell_path.ipynb #915fb520
+# %% ../../../nbs/solvers/builtin/cell_path.ipynb #965eb336
+_OUTSIDE = -1  # the node from which the path enters the map
+_STEPS = [step for step in product((-1, 0, 1), repeat=2) if step != (0, 0)]  # (down, right)
+
+
+def _arcs_of_map(rows: int, columns: int) -> list[tuple[int, int]]:
+    arcs = [(_OUTSIDE, 0)]
+    for y, x in product(range(rows), range(columns)):
+        for down, right in _STEPS:
+            if 0 <= y + down < rows and 0 <= x + right < columns:
+                arcs.append((y * columns + x, (y + down) * columns + x + right))
+    return arcs
+
+
 class CellPath(Solver):
-    "The cheapest path across a grid of cells."
+    """The cheapest path across a map, from its top left cell to its bottom right one.
+
+    A step may go to any of a cell's eight neighbours. There is one cost of at least 0 for each
+    cell, and a solution marks the visited cells with 1, both ends included.
+
+    Arguments:
+
+    - `rows`: the number of rows of cells.
+    - `columns`: the number of columns of cells.
+
+    Example:
+
+        >>> w, z = CellPath(2, 3).solve([[1, 2, 9], [9, 9, 1]])
+        >>> w.reshape(2, 3).tolist(), float(z)
+        ([[1.0, 1.0, 0.0], [0.0, 0.0, 1.0]], 4.0)
+    """
 
     nonnegative = True
     releases_gil = True
     cost_range = BELOW_OVERFLOW
 
-    def __init__(
-        self,
-        rows: int,  # rows of cells
-        columns: int,  # columns of cells
-    ) -> None:
+    def __init__(self, rows: int, columns: int) -> None:
         super().__init__((as_count(rows, "rows"), as_count(columns, "columns")))
-        arcs = [(-1, 0)] + [
-            (y * columns + x, (y + down) * columns + x + right)
-            for y, x, down, right in product(range(rows), range(columns), (-1, 0, 1), (-1, 0, 1))
-            if (down or right) and 0 <= y + down < rows and 0 <= x + right < columns
-        ]
-        self._graph, self._entered = ShortestPath(arcs, -1, self.num_cost - 1), np.array(arcs)[:, 1]
+        arcs = _arcs_of_map(rows, columns)
+        self._graph = ShortestPath(arcs, source=_OUTSIDE, target=self.num_cost - 1)
+        self._cell_entered = np.array([head for _, head in arcs])
         self.fingerprint = digest("cells", self.cost_shape)
-        self._pace = Pace(max_rows=max(1, 2**17 // len(arcs)))
+        # A slice grows to one entry for each arc, and should still fit the processor's cache.
+        self._pace = Pace(max_rows=max(1, _SLICE_ENTRIES // len(arcs)))
 
     def cost_identities(self) -> list[str]:
         return [f"cell {place}" for place in np.ndindex(self.cost_shape)]
 
     def minimize(self, queries: Array) -> Array:
-        row, arc = self._graph.minimize(queries.take(self._entered, axis=1)).nonzero()
+        arc_costs = queries.take(self._cell_entered, axis=1)
+        row, arc = self._graph.minimize(arc_costs).nonzero()
         visited = np.zeros(queries.shape)
-        visited[row, self._entered[arc]] = 1
+        visited[row, self._cell_entered[arc]] = 1
         return visited

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['Knapsack']
 
-# %% ../../../nbs/solvers/builtin/knapsack.ipynb #9eb131d2
+# %% ../../../nbs/solvers/builtin/knapsack.ipynb #ee2010bb
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Array, as_finite, as_written, require_finite
-from ...core.compiled import compiled, vectorized
+from ...core.arrays import Array, ArrayLike, as_finite, as_written, require_finite
 from ...core.files import digest
 from ..base import Solver
+from .knapsack_search import pack_by_search
+from .knapsack_table import pack_by_table
 from ..engines.checked_linear import CheckedLinear
 from ..engines.engine import Limits, PerThread
 from ..engines.highs import HighsEngine
@@ -23,255 +24,170 @@ from ..engines.polyhedron import Polyhedron
 from ..errors import in_row
 from ..magnitudes import rescale
 
-# %% ../../../nbs/solvers/builtin/knapsack.ipynb #c756ee29
-@compiled
-def _tabulate(values: Array, weights: Array, capacity: int, chosen: Array) -> None:
-    took = np.zeros((len(values), capacity + 1), np.bool_)
-    best, after = np.zeros(capacity + 1), np.zeros(capacity + 1)
-    for item in range(len(values)):
-        weight, value = int(weights[item]), values[item]
-        if value <= 0 or weight > capacity:
-            continue
-        for room in range(weight):
-            after[room] = best[room]
-        without, result, taken = best[weight:], after[weight:], took[item, weight:]
-        for room in range(len(without)):
-            taken[room] = best[room] + value > without[room]
-            result[room] = max(best[room] + value, without[room])
-        best, after = after, best
-    for item in range(len(values) - 1, -1, -1):
-        chosen[item] = took[item, capacity]
-        capacity -= int(weights[item] * chosen[item])
-
-# %% ../../../nbs/solvers/builtin/knapsack.ipynb #97c2fe6e
-@vectorized
-def _prices(values: Array, weights: Array) -> Array:
-    dims, items = weights.shape
-    prices, best_prices, best = np.zeros(dims), np.zeros(dims), np.maximum(values, 0.0).sum()
-    shape = np.eye(dims) * best**2  # no useful prices sum to more than L(0)
-    slope, step, reduced = np.empty(dims), np.empty(dims), np.empty(items)
-    for _ in range(min(14 * dims * dims, 2000)):
-        lowest = prices.argmin()
-        if prices[lowest] < 0:
-            slope[:] = 0.0
-            slope[lowest], excess = -1.0, -prices[lowest]
-        else:
-            bound = prices.sum()
-            for j in range(items):
-                reduced[j] = values[j]
-            for i in range(dims):
-                for j in range(items):
-                    reduced[j] -= prices[i] * weights[i, j]
-            for j in range(items):
-                bound += max(reduced[j], 0.0)
-            for i in range(dims):
-                used = 0.0
-                for j in range(items):
-                    used += weights[i, j] * (reduced[j] > 0)
-                slope[i] = 1.0 - used
-            if bound < best:
-                best, best_prices = bound, prices.copy()
-            excess = bound - best
-        reach = 0.0
-        for i in range(dims):
-            step[i] = 0.0
-            for k in range(dims):
-                step[i] += shape[i, k] * slope[k]
-            reach += slope[i] * step[i]
-        if not reach > excess**2:
-            break
-        depth = excess / math.sqrt(reach)
-        move = (1 + dims * depth) / (dims + 1)
-        growth = dims**2 * (1 - depth**2) / (dims**2 - 1)
-        for i in range(dims):
-            prices[i] -= move * step[i] / math.sqrt(reach)
-            for k in range(dims):
-                shape[i, k] -= 2 * move / (1 + depth) * step[i] * step[k] / reach
-                shape[i, k] *= growth
-    return best_prices
-
-# %% ../../../nbs/solvers/builtin/knapsack.ipynb #4d738826
-@compiled
-def _search(
-    costs: Array, changes: Array, prices: Array, start: Array, grain: float, gap: float, budget: int
-) -> tuple[Array, bool]:
-    "The flips that lose least against the bound, and whether that was proven within `budget`."
-    items, dims = changes.shape
-    freeable, fillable = np.zeros((items + 1, dims)), np.zeros((items + 1, dims))
-    for j in range(items):
-        for i in range(dims):
-            freeable[j + 1, i] = freeable[j, i] + max(changes[j, i], 0.0)
-            fillable[j + 1, i] = fillable[j, i] - min(changes[j, i], 0.0)
-    slack, paid = np.empty((items + 2, dims)), np.zeros(items + 2)
-    path, best = np.zeros(items + 2, np.int64), np.full(1, -1)
-    waste = 0.0
-    for i in range(dims):
-        slack[1, i] = start[i]
-        waste += prices[i] * start[i]
-    if start.min() >= 0 and waste < gap:
-        gap, best = waste - grain, best[:0]
-    path[0], depth, j = items, 1, 0
-    while budget > 0:
-        if j >= path[depth - 1] or paid[depth] + costs[j] >= gap:
-            depth -= 1
-            if depth == 0:
-                return best, True
-            j = path[depth] + 1
-            continue
-        budget -= 1
-        loss = paid[depth] + costs[j]
-        waste, least_waste, tightest, repairable = 0.0, 0.0, np.inf, np.inf
-        for i in range(dims):
-            room = slack[depth + 1, i] = slack[depth, i] + changes[j, i]
-            waste += prices[i] * room
-            least_waste += prices[i] * max(room - fillable[j, i], 0.0)
-            tightest, repairable = min(tightest, room), min(repairable, room + freeable[j, i])
-        path[depth] = j
-        if loss + waste < gap and tightest >= 0:
-            gap, best = loss + waste - grain, path[1 : depth + 1].copy()
-        if repairable >= 0 and loss + least_waste < gap:
-            depth, j = depth + 1, 0
-            paid[depth] = loss
-        else:
-            j += 1
-    return best, False
-
-# %% ../../../nbs/solvers/builtin/knapsack.ipynb #fde2d6b1
-@compiled
-def _branch(values: Array, weights: Array, capacity: Array, budget: int, chosen: Array) -> bool:
-    dims, items = weights.shape
-    shares, worth, whole = np.zeros((dims, items)), np.zeros(items), True
-    for j in range(items):
-        fits = values[j] > 0
-        for i in range(dims):
-            fits &= weights[i, j] <= capacity[i]
-        if fits:
-            worth[j], whole = values[j], whole and values[j] == math.floor(values[j])
-            for i in range(dims):
-                shares[i, j] = weights[i, j] / capacity[i]
-    prices, reduced, bound = _prices(worth, shares), worth.copy(), 0.0
-    for i in range(dims):
-        bound += prices[i]
-        prices[i] /= capacity[i]
-        for j in range(items):
-            reduced[j] -= prices[i] * weights[i, j]
-    for j in range(items):
-        bound += max(reduced[j], 0.0)
-    order = np.argsort(-reduced)
-    room, greedy, start, sizes = capacity.copy(), 0.0, capacity.copy(), np.full(items, np.inf)
-    for j in order:
-        fits = worth[j] > 0
-        sizes[j] = abs(reduced[j]) if fits else np.inf
-        for i in range(dims):
-            fits &= weights[i, j] <= room[i]
-            start[i] -= weights[i, j] * (reduced[j] > 0)
-        chosen[j], greedy = fits, greedy + fits * worth[j]
-        for i in range(dims):
-            room[i] -= fits * weights[i, j]
-    order, changes = np.argsort(sizes), np.empty((items, dims))
-    for k, j in enumerate(order):
-        for i in range(dims):
-            changes[k, i] = weights[i, j] if reduced[j] > 0 else -weights[i, j]
-    grain = max(whole - 1e-12 * bound, 1e-14 * bound)
-    gap = bound - greedy - grain
-    flips, proven = _search(sizes[order], changes, prices, start, grain, gap, budget)
-    if len(flips) == 0 or flips[0] >= 0:
-        for j in range(items):
-            chosen[j] = reduced[j] > 0
-        for k in flips:
-            chosen[order[k]] = 1 - chosen[order[k]]
-    return proven
+# %% ../../../nbs/solvers/builtin/knapsack.ipynb #42a5f467
+def _read_constraints(weights: ArrayLike, capacity: ArrayLike) -> tuple[Array, Array]:
+    "The weights as `(dims, items)`, and one capacity for each dimension."
+    matrix = np.atleast_2d(require_finite(as_written(weights, "weights"), "weights"))
+    limits = require_finite(as_written(capacity, "capacity"), "capacity").ravel()
+    if matrix.ndim != 2 or len(limits) not in (1, len(matrix)):
+        raise ValueError(
+            f"weights has shape {matrix.shape} and capacity has {len(limits)} entries; "
+            "expected (dims, items) and one capacity for each dimension"
+        )
+    for name, given in (("weights", matrix), ("capacity", limits)):
+        if (given < 0).any():
+            row = np.argwhere(given < 0)[0, 0]
+            raise ValueError(f"{name} has {given.min():g} in row {row}; expected at least 0")
+    return matrix, np.broadcast_to(limits, len(matrix)).copy()
 
 
-@compiled
-def _pack(values: Array, weights: Array, capacity: Array, cells: int) -> tuple[Array, Array]:
-    "Solutions, and which are proven optimal. `cells` is the table's size, or 0 if there is none."
-    chosen, proven = np.zeros(values.shape), np.ones(len(values), np.bool_)
-    budget = cells // 32 if cells else 30_000_000
-    for row in range(len(values)):
-        if not 0 < cells < 30_000:
-            if _branch(values[row], weights, capacity, budget, chosen[row]):
-                continue
-        if cells:
-            _tabulate(values[row], weights[0], int(capacity[0]), chosen[row])
-        else:
-            proven[row] = False
-    return chosen, proven
+def _version_1_fingerprint(weights: ArrayLike, capacity: ArrayLike) -> str:
+    matrix = np.atleast_2d(as_finite(weights, "weights"))
+    return digest(matrix, np.resize(as_finite(capacity, "capacity"), len(matrix)))
 
-# %% ../../../nbs/solvers/builtin/knapsack.ipynb #54de76d1
-_VALUE_RANGE = (2.0**-4, 2.0**40)  # the prices square the values, and whole values should stay so
+# %% ../../../nbs/solvers/builtin/knapsack.ipynb #4df157c8
+_FORGIVEN = 1e-12  # the share by which a capacity may be exceeded
+_MOST_UNITS_FORGIVEN = 0.25  # however large the capacity, never a whole unit
+_MAX_DECIMALS = 6
+_DECIMAL_ROUND_OFF = 1e-13  # how far a scaled decimal may be from a whole number, relatively
+_EXACT_SUMS = 2**50  # whole numbers add up exactly in float64, with bits to spare
+_REAL_CAPACITY_BITS = 20  # real weights are scaled to bring the capacity just below 2**20
 
 
-def _in_whole_units(weights: Array, capacity: float) -> tuple[Array, float, bool]:
-    # An item that cannot fit may be vastly heavier than the rest, and must not set the unit.
-    fits = weights <= capacity * (1 + 1e-12)
-    if not fits.all():
-        fitting, room, whole = _in_whole_units(weights * fits, capacity)
-        return np.where(fits, fitting, room + max(room, 1)), room, whole
+class _Dimension(NamedTuple):
+    "One constraint, in the units that the algorithms use."
+
+    weights: Array
+    capacity: float
+    is_whole: bool
+
+
+def _in_best_units(weights: Array, capacity: float) -> _Dimension:
+    "The constraint in the largest unit that makes all weights whole, if there is one."
     capacity = min(capacity, weights.sum())
-    for digits in range(7):
-        scaled = weights * 10**digits
-        if scaled.sum() < 2**50 and np.allclose(scaled, scaled.round(), rtol=1e-13, atol=0):
-            unit = max(int(np.gcd.reduce(scaled.round().astype(np.int64))), 1)
-            room = capacity * 10**digits / unit
-            return scaled.round() / unit, math.floor(room + min(1e-12 * room, 0.25)), True
-    scale = 2.0 ** (20 - math.frexp(capacity or weights.max())[1])
-    return weights * scale, capacity * scale * (1 + 1e-12), False
+    for decimals in range(_MAX_DECIMALS + 1):
+        scaled = weights * 10**decimals
+        if scaled.sum() >= _EXACT_SUMS:
+            break
+        whole = scaled.round()
+        if np.allclose(scaled, whole, rtol=_DECIMAL_ROUND_OFF, atol=0):
+            unit = max(int(np.gcd.reduce(whole.astype(np.int64))), 1)
+            room = capacity * 10**decimals / unit
+            forgiven = min(_FORGIVEN * room, _MOST_UNITS_FORGIVEN)
+            return _Dimension(whole / unit, math.floor(room + forgiven), is_whole=True)
+
+    _, exponent = math.frexp(capacity or weights.max())
+    scale = 2.0 ** (_REAL_CAPACITY_BITS - exponent)  # a power of two changes no digit
+    return _Dimension(weights * scale, capacity * scale * (1 + _FORGIVEN), is_whole=False)
+
+
+def _restated(weights: Array, capacity: float) -> _Dimension:
+    "`_in_best_units`, where an item that cannot fit has no say: it may be vastly heavier."
+    fits = weights <= capacity * (1 + _FORGIVEN)
+    fitting = _in_best_units(np.where(fits, weights, 0.0), capacity)
+    too_heavy = fitting.capacity + max(fitting.capacity, 1)
+    return fitting._replace(weights=np.where(fits, fitting.weights, too_heavy))
+
+# %% ../../../nbs/solvers/builtin/knapsack.ipynb #3c04f71d
+def _item_limit(dimensions: list[_Dimension]) -> _Dimension:
+    most = min((np.sort(d.weights).cumsum() <= d.capacity).sum() for d in dimensions)
+    return _Dimension(np.ones(len(dimensions[0].weights)), most, is_whole=True)
+
+# %% ../../../nbs/solvers/builtin/knapsack.ipynb #6316ad85
+_MAX_CELLS = 2**28  # at one byte each, 256 MB
+_LEAST_LINES = 16  # the table's two lines of float64 are as large as 16 lines of choices
+_TINY_TABLE = 30_000  # with fewer cells, a search is not worth setting up
+_CELLS_PER_STEP = 32  # the cells that count as much work as one step of the search
+_STEPS_BEFORE_HIGHS = 30_000_000
+
+
+def _table_cells(dimensions: list[_Dimension]) -> int | None:
+    "The size of the table; None if a table cannot be used."
+    weights, capacity, is_whole = dimensions[0]
+    cells = max(len(weights), _LEAST_LINES) * (int(capacity) + 1)
+    if len(dimensions) == 1 and is_whole and cells <= _MAX_CELLS:
+        return cells
+    return None
+
+# %% ../../../nbs/solvers/builtin/knapsack.ipynb #1c0582bb
+_VALUE_RANGE = (2.0**-4, 2.0**40)  # the prices square the values, and whole values should stay so
+_LEAST_CAPACITY = 1e-100  # stands for 0, since the search divides by the capacities
 
 
 class Knapsack(Solver):
-    "The 0/1 knapsack. It maximises, and takes values of either sign."
+    """The most valuable set of items that fits: the 0/1 knapsack.
+
+    It maximises, and takes one value of either sign for each item. A solution marks the items
+    that are taken with 1.
+
+    Arguments:
+
+    - `weights`: numbers of at least 0, of shape `(dims, items)`, or `(items,)` for one dimension.
+    - `capacity`: one for each dimension, or one number for all.
+
+    Example:
+
+        >>> Knapsack([3, 2, 2], capacity=4).solve([5, 3, 3])
+        (array([0., 1., 1.]), array(6.))
+    """
 
     releases_gil = True
     tolerance = 1e-9
 
-    def __init__(
-        self,
-        weights: Any,  # (dims, items), or (items,) for one dimension; at least 0
-        capacity: Any,  # one for each dimension, or one number for all
-    ) -> None:
-        self.weights = np.atleast_2d(require_finite(as_written(weights, "weights"), "weights"))
-        limits = require_finite(as_written(capacity, "capacity"), "capacity").ravel()
-        if self.weights.ndim != 2 or len(limits) not in (1, len(self.weights)):
-            raise ValueError(
-                f"weights has shape {self.weights.shape} and capacity has {len(limits)} entries; "
-                "expected (dims, items) and one capacity for each dimension"
-            )
-        for name, given in (("weights", self.weights), ("capacity", limits)):
-            if (given < 0).any():
-                row = np.argwhere(given < 0)[0, 0]
-                raise ValueError(f"{name} has {given.min():g} in row {row}; expected at least 0")
+    def __init__(self, weights: ArrayLike, capacity: ArrayLike) -> None:
+        self.weights, self.capacity = _read_constraints(weights, capacity)
         super().__init__(self.weights.shape[1], "max")
-        self.capacity = np.broadcast_to(limits, len(self.weights)).copy()
         self.fingerprint = digest(self.weights, self.capacity)
-        unread = np.atleast_2d(as_finite(weights, "weights")), as_finite(capacity, "capacity")
-        self.version_1_fingerprints = (digest(unread[0], np.resize(unread[1], len(self.weights))),)
+        self.version_1_fingerprints = (_version_1_fingerprint(weights, capacity),)
 
-        rows, rooms, whole = zip(*map(_in_whole_units, self.weights, self.capacity))
-        most = min((np.sort(row).cumsum() <= room).sum() for row, room in zip(rows, rooms))
-        self._rows = np.array([*rows, np.ones(self.num_cost)])
-        self._rooms = np.maximum([*rooms, most], 1e-100)  # the search divides by them
-        self._too_heavy = np.flatnonzero((self._rows > self._rooms[:, None]).any(axis=0))
-        cells = max(self.num_cost, 16) * (int(rooms[0]) + 1)
-        self._cells = cells if whole == (True,) and cells <= 2**28 else 0
+        dimensions = list(map(_restated, self.weights, self.capacity))
+        constraints = [*dimensions, _item_limit(dimensions)]
+        self._matrix = np.array([c.weights for c in constraints])
+        self._limits = np.maximum([c.capacity for c in constraints], _LEAST_CAPACITY)
+        self._too_heavy = np.flatnonzero((self._matrix > self._limits[:, None]).any(axis=0))
+        self._cells = _table_cells(dimensions)
         self._live = PerThread()
 
     def cost_traits(self) -> list[list[float]]:
         return list(self.weights.T.tolist())
 
     def minimize(self, queries: Array) -> Array:
-        values = np.maximum(-queries, 0)
+        values = np.maximum(self.form.signed(queries), 0)
         values[:, self._too_heavy] = 0
         rescale(values, *_VALUE_RANGE)
-        chosen, proven = _pack(values, self._rows, self._rooms, self._cells)
+        if self._cells is None:
+            return self._by_search_then_highs(values)
+        if self._cells < _TINY_TABLE:
+            return self._by_table(values)
+        return self._by_search_then_table(values, budget=self._cells // _CELLS_PER_STEP)
+
+    def _by_table(self, values: Array) -> Array:
+        return pack_by_table(values, self._matrix[0], int(self._limits[0]))
+
+    def _by_search_then_table(self, values: Array, budget: int) -> Array:
+        chosen, proven = pack_by_search(values, self._matrix, self._limits, budget)
+        unproven = np.flatnonzero(~proven)
+        if len(unproven):
+            chosen[unproven] = self._by_table(values[unproven])
+        return chosen
+
+    def _by_search_then_highs(self, values: Array) -> Array:
+        chosen, proven = pack_by_search(values, self._matrix, self._limits, _STEPS_BEFORE_HIGHS)
         for row in np.flatnonzero(~proven):
             with in_row(int(row)):
-                chosen[row] = self._by_highs(-values[row], chosen[row])
+                chosen[row] = self._by_highs(self.form.to_queries(values[row]), start=chosen[row])
         return chosen
 
     def _by_highs(self, query: Array, start: Array) -> Array:
         if self._live.engine is None:
-            ones, floor = np.ones(self.num_cost), np.full(len(self._rooms), -np.inf)
-            region = Polyhedron(self._rows, floor, self._rooms, 0 * ones, ones, ones > 0)
+            region = Polyhedron(
+                self._matrix,
+                row_lower=np.full(len(self._limits), -np.inf),
+                row_upper=self._limits,
+                lower=np.zeros(self.num_cost),
+                upper=np.ones(self.num_cost),
+                integer=np.ones(self.num_cost, bool),
+            )
             self._live.engine = CheckedLinear(region, HighsEngine, Limits())
-        return np.asarray(self._live.engine.minimize(Objective(query), start).x * (query < 0))
+        chosen = self._live.engine.minimize(Objective(query), start).x
+        return np.where(query < 0, chosen, 0.0)  # HiGHS may take items that are worth nothing

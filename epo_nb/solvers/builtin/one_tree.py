@@ -5,148 +5,250 @@
 # %% auto #0
 __all__ = ['best_tour']
 
-# %% ../../../nbs/solvers/builtin/one_tree.ipynb #f6883220
-from typing import Any
+# %% ../../../nbs/solvers/builtin/one_tree.ipynb #24091cda
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.compiled import compiled
 
-# %% ../../../nbs/solvers/builtin/one_tree.ipynb #a7603521
+# %% ../../../nbs/solvers/builtin/one_tree.ipynb #978c410d
+_ROOT = 1
+
+
 @compiled
-def _one_tree(keys: Array, prices: Array, link: Array, nearest: Array, left: Array) -> bool:
+def _node_of(slot: int, n: int) -> int:
+    "The node that is joined to `link[slot]`."
+    return 0 if slot == n else slot
+
+
+@compiled
+def _grow_tree(keys: Array, prices: Array, link: Array, outside: Array, way_in: Array) -> bool:
+    "Link all nodes but 0; False if that is impossible. The last two arrays are room to work in."
     n = len(keys)
     for k in range(n - 2):
-        left[k], nearest[k] = k + 2, np.inf
-    newest, link[1] = 1, 1
+        outside[k] = k + 2
+        way_in[k] = np.inf
+    newest = _ROOT
     for count in range(n - 2, 0, -1):
-        best, least, row, price = 0, np.inf, keys[newest], prices[newest]
+        nearest = 0
+        least = np.inf
+        newest_keys = keys[newest]
+        newest_price = prices[newest]
         for k in range(count):
-            v = left[k]
-            key = row[v] + price + prices[v]
-            link[v] += (key < nearest[k]) * (newest - link[v])
-            nearest[k] = min(key, nearest[k])
-            best += (nearest[k] < least) * (k - best)
-            least = min(least, nearest[k])
+            node = outside[k]
+            key = newest_keys[node] + newest_price + prices[node]
+            # `x += condition * (y - x)` is `if condition: x = y`, with no branch to be guessed.
+            link[node] += (key < way_in[k]) * (newest - link[node])
+            way_in[k] = min(key, way_in[k])
+            nearest += (way_in[k] < least) * (k - nearest)
+            least = min(least, way_in[k])
         if least == np.inf:
             return False
-        newest, left[best], nearest[best] = left[best], left[count - 1], nearest[count - 1]
-    first = second = np.inf
-    for v in range(1, n):
-        key = keys[0, v] + prices[v]
-        if key < first:
-            second, link[n], first, link[0] = first, link[0], key, v
+        newest = outside[nearest]
+        outside[nearest] = outside[count - 1]  # the last one takes its place
+        way_in[nearest] = way_in[count - 1]
+    return True
+
+
+@compiled
+def _attach_node_zero(keys: Array, prices: Array, link: Array) -> bool:
+    "Link node 0 by its two cheapest edges; False if fewer are allowed."
+    n = len(keys)
+    cheapest = np.inf
+    second = np.inf
+    for node in range(1, n):
+        key = keys[0, node] + prices[node]
+        if key < cheapest:
+            second = cheapest
+            link[n] = link[0]
+            cheapest = key
+            link[0] = node
         elif key < second:
-            second, link[n] = key, v
+            second = key
+            link[n] = node
     return second < np.inf
 
-
+# %% ../../../nbs/solvers/builtin/one_tree.ipynb #70991478
 @compiled
-def _ascend(costs: Array, keys: Array, prices: Array, link: Array, goal: float, steps: int) -> Any:
-    "Raise the bound towards `goal`. Returns it, the excess degrees of `link`, and the steps used."
+def _bound_of(link: Array, costs: Array, prices: Array, excess: Array) -> float:
+    "L, given the cheapest 1-tree at these prices. It fills in `excess`."
     n = len(costs)
-    nearest, left, degree, drift = np.empty(n), np.empty(n, np.int64), np.empty(n), np.zeros(n)
-    best, best_prices, pace, stalled = -np.inf, prices.copy(), 1.0, 0
-    for step in range(steps + 1):
-        if step == steps:
-            prices[:] = best_prices
-        if not _one_tree(keys, prices, link, nearest, left):
-            return np.inf, degree, step + 1
-        degree[:], bound, length = -2.0, 0.0, 0.0
-        for v in range(n + 1):
-            if v != 1:
-                bound += costs[v % n, link[v]]
-                degree[v % n] += 1
-                degree[link[v]] += 1
-        for v in range(n):
-            bound, length = bound + prices[v] * degree[v], length + degree[v] ** 2
-        if length == 0 or bound >= goal or step == steps:
-            break
-        stalled += 1
-        if bound > best:
-            best, best_prices, stalled = bound, prices.copy(), 0
-        elif stalled > 1 + steps // 25:
-            pace, stalled = pace * 0.6, 0
-        for v in range(n):
-            drift[v] = 0.6 * degree[v] + 0.4 * drift[v]
-            prices[v] += 2 * pace * (goal - bound + 1e-9) / length * drift[v]
-    return bound, degree, step + 1
+    for node in range(n):
+        excess[node] = -2.0
+    bound = 0.0
+    for slot in range(n + 1):
+        if slot != _ROOT:
+            node = _node_of(slot, n)
+            bound += costs[node, link[slot]]
+            excess[node] += 1
+            excess[link[slot]] += 1
+    for node in range(n):
+        bound += prices[node] * excess[node]
+    return bound
 
-# %% ../../../nbs/solvers/builtin/one_tree.ipynb #31f14885
+# %% ../../../nbs/solvers/builtin/one_tree.ipynb #dd76e3d4
+_NEW_DIRECTION = 0.6  # the share of the excess in the direction
+_OLD_DIRECTION = 1 - _NEW_DIRECTION
+_SLOWDOWN = 0.6  # the factor on the pace after a stall
+_STEPS_PER_PATIENCE = 25  # a longer ascent waits longer before it calls a stall
+_OVERSHOOT = 1e-9  # aim just past the goal, or the steps would vanish before they reach it
+
+
+class _Ascent(NamedTuple):
+    bound: float  # infinite if the keys allow no 1-tree
+    excess: Array  # of each node in the last tree
+    trees: int  # how many were built
+
+
 @compiled
-def _good_tour(costs: Array) -> Array:
-    n, order = len(costs), np.arange(len(costs) + 1)
-    order[n] = 0
-    for i in range(1, n):
-        for j in range(i + 1, n):
-            if costs[order[i - 1], order[j]] < costs[order[i - 1], order[i]]:
-                order[i], order[j] = order[j], order[i]
-    improved = True
-    while improved:
-        improved = False
-        for i in range(1, n):
-            for j in range(1, n):
-                a, b, after, c, d = order[i - 1], order[i], order[i + 1], order[j], order[j + 1]
-                if i < j and costs[a, c] + costs[b, d] < costs[a, b] + costs[c, d] - 1e-9:
-                    for k in range((j - i + 1) // 2):
-                        order[i + k], order[j - k] = order[j - k], order[i + k]
-                    improved = True
-                elif j != i and j != i - 1:
-                    saved = costs[a, b] + costs[b, after] - costs[a, after]
-                    if costs[c, b] + costs[b, d] - costs[c, d] < saved - 1e-9:
-                        for k in range(i, j):
-                            order[k], order[k + 1] = order[k + 1], order[k]
-                        for k in range(i, j + 1, -1):
-                            order[k], order[k - 1] = order[k - 1], order[k]
-                        improved = True
-    return order
+def _ascend(
+    costs: Array, keys: Array, prices: Array, link: Array, goal: float, steps: int
+) -> _Ascent:
+    "Raise the bound towards `goal`. It changes `prices`, and leaves the last tree in `link`."
+    n = len(costs)
+    outside = np.empty(n, np.int64)
+    way_in = np.empty(n)
+    excess = np.empty(n)
+    direction = np.zeros(n)
+    best_bound = -np.inf
+    best_prices = prices.copy()
+    pace = 1.0
+    stalled = 0
+    patience = 1 + steps // _STEPS_PER_PATIENCE
 
-# %% ../../../nbs/solvers/builtin/one_tree.ipynb #93874e7a
+    for step in range(steps + 1):
+        is_last = step == steps
+        if is_last:  # end on the best prices, which need not be the latest
+            prices[:] = best_prices
+        is_spanned = _grow_tree(keys, prices, link, outside, way_in)
+        if not (is_spanned and _attach_node_zero(keys, prices, link)):
+            return _Ascent(np.inf, excess, step + 1)
+
+        bound = _bound_of(link, costs, prices, excess)
+        squared_excess = 0.0
+        for node in range(n):
+            squared_excess += excess[node] ** 2
+        is_tour = squared_excess == 0
+        if is_tour or bound >= goal or is_last:
+            break
+
+        stalled += 1
+        if bound > best_bound:
+            best_bound = bound
+            best_prices = prices.copy()
+            stalled = 0
+        elif stalled > patience:
+            pace *= _SLOWDOWN
+            stalled = 0
+        step_size = 2 * pace * (goal - bound + _OVERSHOOT) / squared_excess
+        for node in range(n):
+            direction[node] = _NEW_DIRECTION * excess[node] + _OLD_DIRECTION * direction[node]
+            prices[node] += step_size * direction[node]
+    return _Ascent(bound, excess, step + 1)
+
+# %% ../../../nbs/solvers/builtin/one_tree.ipynb #212262d4
+_REQUIRED = 1e4  # taken off a required edge's key; far more than any cost, as those are at most 1
+_NO_NODE = -1
+
+
+@compiled
+def _dearest_neighbour(crowded: int, link: Array, costs: Array, keys: Array, prices: Array) -> int:
+    "The other end of the dearest free edge that `crowded` has in the tree, or `_NO_NODE`."
+    n = len(costs)
+    dearest = _NO_NODE
+    highest = -np.inf
+    for slot in range(n + 1):
+        node = _node_of(slot, n)
+        if slot == _ROOT or crowded not in (node, link[slot]):
+            continue
+        neighbour = link[slot] if node == crowded else node
+        is_free = keys[crowded, neighbour] >= 0
+        priced = costs[crowded, neighbour] + prices[neighbour]
+        if is_free and priced > highest:
+            dearest = neighbour
+            highest = priced
+    return dearest
+
+
+@compiled
+def _forbid(keys: Array, i: int, j: int) -> None:
+    keys[i, j] = keys[j, i] = np.inf
+
+
 @compiled
 def _require(keys: Array, i: int, j: int) -> None:
-    keys[i, j] = keys[j, i] = keys[i, j] - 1e4
-    for v in (i, j):
+    keys[i, j] = keys[j, i] = keys[i, j] - _REQUIRED
+    for end in (i, j):
         required = 0
-        for u in range(len(keys)):
-            required += keys[v, u] < 0
-        for u in range(len(keys)):
-            if required == 2 and keys[v, u] >= 0:
-                keys[v, u] = keys[u, v] = np.inf
+        for other in range(len(keys)):
+            if keys[end, other] < 0:
+                required += 1
+        if required == 2:
+            for other in range(len(keys)):
+                if keys[end, other] >= 0:
+                    _forbid(keys, end, other)
+
+# %% ../../../nbs/solvers/builtin/one_tree.ipynb #13f08944
+@compiled
+def _first_steps(n: int) -> int:
+    return 4 * n + 20
 
 
 @compiled
-def best_tour(costs: Array, grain: float, budget: int) -> tuple[Array, bool]:
-    "The edges of the best tour, and whether that was proven within `budget` trees."
-    # The costs are in [0, 1], and a better tour is better by more than `grain`.
-    n, order = len(costs), _good_tour(costs)
-    edges, length, link = np.empty((n, 2), np.int64), 0.0, np.zeros(n + 1, np.int64)
+def _later_steps(n: int) -> int:
+    return 10 + n // 3
+
+
+@compiled
+def _copy_edges(link: Array, edges: Array) -> None:
+    "Write the n edges of a 1-tree into the rows of `edges`."
+    n = len(edges)
+    for row in range(n):
+        slot = n if row == _ROOT else row
+        edges[row, 0] = _node_of(slot, n)
+        edges[row, 1] = link[slot]
+
+
+@compiled
+def best_tour(costs: Array, start: Array, grain: float, budget: int) -> tuple[Array, bool]:
+    """The `(n, 2)` edges of the best tour, and whether that was proven within `budget` trees.
+
+    `costs` is a symmetric matrix in [0, 1]. `start` lists the nodes of a tour, back to its first.
+    """
+    n = len(costs)
+    edges = np.empty((n, 2), np.int64)
+    length = 0.0
     for k in range(n):
-        edges[k, 0], edges[k, 1] = order[k], order[k + 1]
-        length += costs[order[k], order[k + 1]]
-    stack, steps = [(costs.copy(), np.zeros(n))], 4 * n + 20
-    while stack and budget > 0:
-        keys, prices = stack.pop()
-        bound, degree, used = _ascend(costs, keys, prices, link, length - grain, steps)
-        budget, steps = budget - used, 10 + n // 3
-        if bound >= length - grain:
+        edges[k, 0] = start[k]
+        edges[k, 1] = start[k + 1]
+        length += costs[start[k], start[k + 1]]
+
+    link = np.zeros(n + 1, np.int64)
+    branches = [(costs.copy(), np.zeros(n))]  # each has its keys and its prices
+    steps = _first_steps(n)
+    while branches and budget > 0:
+        keys, prices = branches.pop()
+        goal = length - grain
+        ascent = _ascend(costs, keys, prices, link, goal, steps)
+        budget -= ascent.trees
+        steps = _later_steps(n)
+        if ascent.bound >= goal:
             continue
-        crowded, other, dearest = degree.argmax(), -1, -np.inf
-        if degree[crowded] == 0:
-            length = bound
-            for v in range(n):
-                edges[v, 0], edges[v, 1] = (0, link[n]) if v == 1 else (v, link[v])
+
+        crowded = int(ascent.excess.argmax())
+        if ascent.excess[crowded] == 0:  # the tree is a tour, and the best of its branch
+            length = ascent.bound
+            _copy_edges(link, edges)
             continue
-        for v in range(n + 1):
-            u = link[v] if v % n == crowded else v % n
-            if v != 1 and crowded in (v % n, link[v]) and keys[crowded, u] >= 0:
-                if costs[crowded, u] + prices[u] > dearest:
-                    other, dearest = u, costs[crowded, u] + prices[u]
-        if other < 0:
+
+        neighbour = _dearest_neighbour(crowded, link, costs, keys, prices)
+        if neighbour == _NO_NODE:
             return edges, False
-        without = keys.copy()
-        without[crowded, other] = without[other, crowded] = np.inf
-        _require(keys, crowded, other)
-        stack.append((without, prices.copy()))
-        stack.append((keys, prices))
-    return edges, len(stack) == 0
+        keys_without = keys.copy()
+        _forbid(keys_without, crowded, neighbour)
+        _require(keys, crowded, neighbour)
+        branches.append((keys_without, prices.copy()))
+        branches.append((keys, prices))
+    return edges, len(branches) == 0

@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = ['Portfolio']
 
-# %% ../../../nbs/solvers/builtin/portfolio.ipynb #d6eb0863
+# %% ../../../nbs/solvers/builtin/portfolio.ipynb #7b5bb09c
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array, as_finite, as_number
+from ...core.arrays import Array, ArrayLike, as_finite, as_number
 from ...core.compiled import vectorized
 from ...core.files import digest
 from ..base import Solver, solve_queries
@@ -20,79 +19,134 @@ from ..errors import in_row
 from ..magnitudes import BELOW_OVERFLOW
 from ..programs.cvxpy_model import from_cvxpy
 
-# %% ../../../nbs/solvers/builtin/portfolio.ipynb #0f25de65
+# %% ../../../nbs/solvers/builtin/portfolio.ipynb #8fd6f5e8
+_LEAST_PIVOT = 1e-9  # at or below it, the covariance counts as singular
+
+
 @vectorized
-def _solve_two(covariance: Array, held: Array, returns: Array) -> Array:
-    "The rows a and b, by Cholesky's method; NaN if the covariance is singular."
-    size = len(held)
-    L = np.zeros((size + 2, size))  # the last two rows are the right-hand sides
-    for i in range(size + 2):
-        for j in range(min(i + 1, size)):
-            entry = (
-                covariance[held[i], held[j]] if i < size else returns[held[j]] if i > size else 1.0
-            )
+def _cholesky(covariance: Array, held: Array) -> Array:
+    "L for the covariance of the held assets. It has NaN in it if that is singular."
+    L = np.zeros((len(held), len(held)))
+    for i in range(len(held)):
+        for j in range(i + 1):
+            entry = covariance[held[i], held[j]]
             for k in range(j):
                 entry -= L[i, k] * L[j, k]
-            L[i, j] = entry / L[j, j] if i != j else np.sqrt(entry) if entry > 1e-9 else np.nan
-    for x in L[size:]:
-        for j in range(size - 1, -1, -1):
-            x[j] /= L[j, j]
-            for k in range(j):
-                x[k] -= L[j, k] * x[j]
-    return L[size:]
+            if j < i:
+                L[i, j] = entry / L[j, j]
+            elif entry > _LEAST_PIVOT:
+                L[i, j] = np.sqrt(entry)
+            else:
+                L[i, j] = np.nan
+    return L
+
+
+@vectorized
+def _solve_in_place(L: Array, x: Array) -> None:
+    "Replace x with Σ⁻¹ x, by forward and then backward substitution."
+    for j in range(len(x)):
+        entry = x[j]
+        for k in range(j):
+            entry -= x[k] * L[j, k]
+        x[j] = entry / L[j, j]
+    for j in range(len(x) - 1, -1, -1):
+        x[j] /= L[j, j]
+        for k in range(j):
+            x[k] -= L[j, k] * x[j]
+
+# %% ../../../nbs/solvers/builtin/portfolio.ipynb #39bbd401
+_MAX_ROUNDS = 50  # the guesses may go round in a circle
+_LEAST_SPREAD = 1e-12  # r·u is 0 if the held assets all have the same return
+_SLACK_ROUND_OFF = 1e-11  # an asset is not added for a gain as small as this
 
 
 @vectorized
 def _active_set(covariance: Array, returns: Array, w: Array) -> bool:
-    "Fill `w` with the optimum at a variance of at most 1, and say whether it is proven."
-    if covariance[returns.argmax(), returns.argmax()] <= 1:
-        w[returns.argmax()] = 1
+    "Fill the zeros in `w` with the optimum at a variance of at most 1. False if it is not proven."
+    best_asset = returns.argmax()
+    if covariance[best_asset, best_asset] <= 1:
+        w[best_asset] = 1
         return True
-    holding = np.ones(len(w), np.bool_)
-    for _ in range(50):
-        held = np.flatnonzero(holding)
-        both = _solve_two(covariance, held, returns)
-        a, b = both[0], both[1]
-        least, mean, spread = 1 / a.sum(), b.sum() / a.sum(), 0.0
+
+    is_held = np.ones(len(w), np.bool_)
+    for _ in range(_MAX_ROUNDS):
+        held = np.flatnonzero(is_held)
+        L = _cholesky(covariance, held)
+        a = np.ones(len(held))
+        b = returns[held]
+        _solve_in_place(L, a)
+        _solve_in_place(L, b)
+
+        # The closed form
+        safest_variance = 1 / a.sum()
+        safest_return = b.sum() / a.sum()
+        spread = 0.0  # r·u
         for k, i in enumerate(held):
-            spread += returns[i] * (b[k] - mean * a[k])
-        if not spread > 1e-12:
+            spread += returns[i] * (b[k] - safest_return * a[k])
+        if not spread > _LEAST_SPREAD:  # this catches NaN too
             return False
-        t, changed = np.sqrt(max(1 - least, 0) / spread), False
+        t = np.sqrt(max(1 - safest_variance, 0) / spread)
         w[:] = 0
         for k, i in enumerate(held):
-            w[i] = least * a[k] + t * (b[k] - mean * a[k])
+            w[i] = safest_variance * a[k] + t * (b[k] - safest_return * a[k])
+
+        # The next guess
+        changed = False
         for asset in range(len(w)):
-            slack = t * (mean - returns[asset]) - least
-            for j in range(len(w)):
-                slack += covariance[asset, j] * w[j]
-            if w[asset] < 0 if holding[asset] else slack < -1e-11:
-                holding[asset], changed = not holding[asset], True
+            slack = t * (safest_return - returns[asset]) - safest_variance  # Σw − (t r + ν)
+            for other in range(len(w)):
+                slack += covariance[asset, other] * w[other]
+            is_misjudged = w[asset] < 0 if is_held[asset] else slack < -_SLACK_ROUND_OFF
+            if is_misjudged:
+                is_held[asset] = not is_held[asset]
+                changed = True
         if not changed:
-            return bool(least < 1)
+            return bool(safest_variance < 1)
     return False
 
-# %% ../../../nbs/solvers/builtin/portfolio.ipynb #8461ea4b
+# %% ../../../nbs/solvers/builtin/portfolio.ipynb #45cbb583
+_MATRIX_ROUND_OFF = 1e-6  # the asymmetry or negative eigenvalue forgiven, as a share of an entry
+_LEAST_SCALE = 1e-300  # returns that are all equal must not be divided by 0
+
+
+def _read_covariance(covariance: ArrayLike) -> Array:
+    C = as_finite(covariance, "covariance")
+    is_square = C.ndim == 2 and C.shape == C.T.shape
+    if not is_square or abs(C - C.T).max() > _MATRIX_ROUND_OFF * abs(C).max():
+        raise ValueError(f"covariance has shape {C.shape}; expected a symmetric matrix")
+    least_eigenvalue = np.linalg.eigvalsh(C)[0]
+    if least_eigenvalue < -_MATRIX_ROUND_OFF * abs(C).max() or C.mean() <= 0:
+        raise ValueError("covariance must be positive semidefinite, with a mean above 0")
+    return C
+
+
 class Portfolio(Solver):
-    "Long-only weights with the best return at a limited variance."
+    """The weights of assets with the best return at a limited variance.
+
+    There is one predicted return for each asset. The weights are at least 0, and sum to 1.
+
+    Arguments:
+
+    - `covariance`: an `(assets, assets)` matrix that is symmetric and positive semidefinite.
+    - `gamma`: the limit on the variance, as a multiple of the variance of equal weights.
+
+    Example:
+
+        >>> w, z = Portfolio(np.eye(2), gamma=1.25).solve([2, 1])
+        >>> w.round(6).tolist()
+        [0.75, 0.25]
+    """
 
     releases_gil = True
     tolerance = 1e-5
     cost_range = BELOW_OVERFLOW
 
-    def __init__(
-        self,
-        covariance: Any,  # (assets, assets), symmetric and positive semidefinite
-        gamma: float = 2.25,  # the limit on the variance, as a multiple of the mean covariance
-    ) -> None:
-        self.covariance = S = as_finite(covariance, "covariance")
-        if S.ndim != 2 or S.shape != S.T.shape or abs(S - S.T).max() > 1e-6 * abs(S).max():
-            raise ValueError(f"covariance has shape {S.shape}; expected a symmetric matrix")
-        if np.linalg.eigvalsh(S)[0] < -1e-6 * abs(S).max() or S.mean() <= 0:
-            raise ValueError("covariance must be positive semidefinite, with a mean above 0")
-        super().__init__(len(S), "max")
-        self.gamma = as_number(gamma, "gamma", 0, strict=True)
-        self._risk = (S + S.T) / (2 * self.gamma * S.mean())
+    def __init__(self, covariance: ArrayLike, gamma: float = 2.25) -> None:
+        C = _read_covariance(covariance)
+        super().__init__(len(C), "max")
+        self.covariance = C
+        self.gamma = as_number(gamma, "gamma", low=0, strict=True)
+        self._risk = (C + C.T) / (2 * self.gamma * C.mean())  # Σ, made exactly symmetric
         self.fingerprint = digest(self._risk)
 
     @cached_property
@@ -100,10 +154,12 @@ class Portfolio(Solver):
         "The same problem, stated in cvxpy."
         import cvxpy as cp
 
-        w, returns = cp.Variable(self.num_cost, nonneg=True), cp.Parameter(self.num_cost)
+        w = cp.Variable(self.num_cost, nonneg=True)
+        returns = cp.Parameter(self.num_cost)
         variances, axes = np.linalg.eigh(self._risk)
-        risk = cp.norm((axes * np.sqrt(variances.clip(min=0))).T @ w)
-        problem = cp.Problem(cp.Maximize(returns @ w), [cp.sum(w) == 1, risk <= 1])
+        root = axes * np.sqrt(variances.clip(min=0))  # root @ root.T is Σ
+        deviation = cp.norm(root.T @ w)
+        problem = cp.Problem(cp.Maximize(returns @ w), [cp.sum(w) == 1, deviation <= 1])
         return from_cvxpy(problem, returns, backend="clarabel")
 
     def cost_traits(self) -> list[float]:
@@ -112,11 +168,15 @@ class Portfolio(Solver):
     def minimize(self, queries: Array) -> Array:
         return minimize_capped(self._weights, queries, used=1)
 
-    def _weights(self, costs: Array, row_numbers: Array) -> Array:
-        weights = np.zeros(costs.shape)
-        returns = -costs / np.maximum(costs.max(axis=1, keepdims=True), 1e-300)
+    def _weights(self, queries: Array, row_numbers: Array) -> Array:
+        "The optimal weights, for queries whose least entry is 0."
+        scales = np.maximum(queries.max(axis=1, keepdims=True), _LEAST_SCALE)
+        returns = self.form.signed(queries) / scales
+        weights = np.zeros(queries.shape)
         for row, w in enumerate(weights):
-            if not _active_set(self._risk, returns[row], w):
+            is_proven = _active_set(self._risk, returns[row], w)
+            if not is_proven:
+                query = self.form.to_queries(returns[row, None])
                 with in_row(int(row_numbers[row])):
-                    w[:] = solve_queries(self.plain, -returns[row, None])[0].clip(min=0)
+                    w[:] = solve_queries(self.plain, query)[0].clip(min=0)
         return weights

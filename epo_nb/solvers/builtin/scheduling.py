@@ -5,39 +5,89 @@
 # %% auto #0
 __all__ = ['energy_scheduling']
 
-# %% ../../../nbs/solvers/builtin/scheduling.ipynb #ebfa553a
-from typing import Any
+# %% ../../../nbs/solvers/builtin/scheduling.ipynb #2fe067cb
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from ...core.arrays import as_count, as_finite, as_number
+from ...core.arrays import Array, ArrayLike, as_count, as_finite, as_number
 from ...core.tables import select
 from ..base import Solver
 from ..programs.cvxpy_model import from_cvxpy
 
-# %% ../../../nbs/solvers/builtin/scheduling.ipynb #b90b19df
+# %% ../../../nbs/solvers/builtin/scheduling.ipynb #b5767420
+class _Task(NamedTuple):
+    "One row of the table of tasks."
+
+    duration: float
+    earliest: float
+    latest: float
+    power: float
+    usage: float
+
+
+def _running_slots(task: _Task, slots: int) -> Array:
+    "R for one task: a row for each possible start, which marks the slots in which it then runs."
+    time = np.arange(slots)
+    can_start = (time >= task.earliest) & (time + task.duration <= min(task.latest, slots))
+    starts = time[can_start, None]
+    return (starts <= time) & (time < starts + task.duration)
+
+# %% ../../../nbs/solvers/builtin/scheduling.ipynb #827b7252
 def energy_scheduling(
-    tasks: Any,  # a table: duration, earliest (start) and latest (end) in slots, power and usage
-    capacities: Any,  # the usage that each machine can carry
-    slots: int = 48,  # slots in the plan
-    hours: float = 0.5,  # the length of a slot
-    **options: Any,  # for `from_cvxpy`: backend, gap, time_limit
+    tasks: pd.DataFrame,
+    capacities: ArrayLike,
+    slots: int = 48,
+    hours: float = 0.5,
+    *,
+    backend: Literal["highs", "gurobi"] | None = None,
+    gap: float = 0.0,
+    time_limit: float | None = None,
 ) -> Solver:
-    "A solver from prices to energy. Its variable `start_<k>` is (machines, task k's start times)."
+    """Make a solver that schedules tasks on machines, for the least energy bill.
+
+    Arguments:
+
+    - `tasks`: a pandas or Polars table with a row for each task. The columns "duration",
+      "earliest" (start) and "latest" (end) count slots. "power" is what a running task draws, and
+      "usage" is how much of a machine's capacity it takes.
+    - `capacities`: the usage that each machine can carry.
+    - `slots`: the number of slots in the plan.
+    - `hours`: the length of a slot.
+    - `backend`, `gap`, `time_limit`: as for `from_cvxpy`.
+
+    Returns a solver from the price of each slot to the energy used in it. In `solve_named`, the
+    variable "start_k" has a row for each machine, and a column for each possible start of task k.
+
+    Example:
+
+        >>> tasks = pd.DataFrame(
+        ...     {"duration": 1, "earliest": 0, "latest": 3, "power": [10, 4], "usage": 2}
+        ... )
+        >>> energy_scheduling(tasks, capacities=[3], slots=3, hours=1).solve([5, 1, 2])
+        (array([ 0., 10.,  4.]), array(18.))
+    """
     import cvxpy as cp
 
-    names = ["duration", "earliest", "latest", "power", "usage"]
-    rows = as_finite(select(tasks, names, "tasks"), "tasks")
-    limits = as_finite(capacities, "capacities")
-    time, load, power, rules = np.arange(as_count(slots, "slots")), 0, 0, []
-    for k, (duration, earliest, latest, task_power, usage) in enumerate(rows):
-        begins = time[(time >= earliest) & (time + duration <= min(latest, slots)), None]
-        if not len(begins):
+    rows = as_finite(select(tasks, list(_Task._fields), "tasks"), "tasks")
+    limits = as_finite(capacities, "capacities").reshape(-1, 1)
+    slots = as_count(slots, "slots")
+
+    load = 0  # of each machine in each slot
+    power = 0  # of all machines together in each slot
+    starts_once = []
+    for k, task in enumerate(map(_Task._make, rows)):
+        R = _running_slots(task, slots)
+        if len(R) == 0:
             raise ValueError(f"tasks has a window shorter than its duration at row {k}")
-        start = cp.Variable((limits.size, len(begins)), boolean=True, name=f"start_{k}")
-        running = start @ ((begins <= time) & (time < begins + duration))
-        load, power = load + usage * running, power + task_power * cp.sum(running, axis=0)
-        rules.append(cp.sum(start) == 1)
-    price, energy = cp.Parameter(slots), as_number(hours, "hours", 0, strict=True) * power
-    problem = cp.Problem(cp.Minimize(price @ energy), [*rules, load <= limits.reshape(-1, 1)])
-    return from_cvxpy(problem, price, **options)
+        start = cp.Variable((len(limits), len(R)), boolean=True, name=f"start_{k}")
+        running = start @ R
+        load = load + task.usage * running
+        power = power + task.power * cp.sum(running, axis=0)
+        starts_once.append(cp.sum(start) == 1)
+
+    price = cp.Parameter(slots)
+    energy = as_number(hours, "hours", low=0, strict=True) * power
+    problem = cp.Problem(cp.Minimize(price @ energy), [*starts_once, load <= limits])
+    return from_cvxpy(problem, price, backend=backend, gap=gap, time_limit=time_limit)

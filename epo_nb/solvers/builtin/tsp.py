@@ -5,57 +5,87 @@
 # %% auto #0
 __all__ = ['TSP']
 
-# %% ../../../nbs/solvers/builtin/tsp.ipynb #47673b6d
+# %% ../../../nbs/solvers/builtin/tsp.ipynb #2cc31bb1
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import depth_first_order
 
 from ...core.arrays import Array, as_count, as_number
+from ...core.compiled import compiled
 from ...core.files import digest
 from ..base import Solver
+from .local_search import good_tour
 from .one_tree import best_tour
+from .subtour_cuts import graph_of, tour_by_cuts
 from ..capping import minimize_capped
-from ..engines.engine import LARGEST_COST, Limits
-from ..engines.highs import HighsEngine
-from ..engines.polyhedron import Polyhedron
+from ..engines.engine import LARGEST_COST
 from ..errors import in_row
 from ..magnitudes import BELOW_OVERFLOW
 
-# %% ../../../nbs/solvers/builtin/tsp.ipynb #c05af68a
-def _by_cuts(cost: Array, ends: Array, nodes: int) -> Array:
-    places, ones = np.tile(np.arange(len(cost)), 2), np.ones(len(cost))
-    rows = [sparse.csr_array((np.ones(len(places)), (ends.ravel(), places)))]
-    floors, ceilings, whole = [2.0] * nodes, [2.0] * nodes, False
-    while True:
-        sides = np.array(floors), np.array(ceilings)
-        region = Polyhedron(sparse.vstack(rows), *sides, 0 * ones, ones, ones > 0)
-        engine = HighsEngine(region, Limits())
-        w = engine.minimize(cost)[0] if whole else engine.relax(cost)
-        graph = sparse.coo_array((w[w > 1e-6], tuple(ends[:, w > 1e-6])), shape=(nodes, nodes))
-        loops, loop_of = connected_components(graph, directed=False)
-        if loops == 1 and whole:
-            return w
-        whole = whole or loops == 1
-        for inside in (loop_of == loop for loop in range(loops)):
-            if 2 * inside.sum() <= nodes:
-                rows.append(sparse.csr_array(inside[ends].all(axis=0)[None], dtype=float))
-                floors.append(-np.inf)
-                ceilings.append(inside.sum() - 1.0)
+# %% ../../../nbs/solvers/builtin/tsp.ipynb #bc9c5fbf
+@compiled
+def _as_matrix(cost: Array, n: int) -> Array:
+    matrix = np.zeros((n, n))
+    edge = 0
+    for i in range(n):
+        for j in range(i + 1, n):
+            matrix[i, j] = matrix[j, i] = cost[edge]
+            edge += 1
+    return matrix
 
-# %% ../../../nbs/solvers/builtin/tsp.ipynb #0ad3e1fd
+
+@compiled
+def _as_solution(pairs: Array, n: int) -> Array:
+    w = np.zeros(n * (n - 1) // 2)
+    for k in range(len(pairs)):
+        i = min(pairs[k, 0], pairs[k, 1])
+        j = max(pairs[k, 0], pairs[k, 1])
+        w[i * (2 * n - i - 1) // 2 + j - i - 1] = 1
+    return w
+
+# %% ../../../nbs/solvers/builtin/tsp.ipynb #af4250e6
+_MAX_NODES = 1000
+_MAX_NODES_TO_SEARCH = 100
+_SEARCH_OPERATIONS = 3 * 10**8  # the search's budget, where a 1-tree counts as n² operations
+_LEAST_NODES_COUNTED = 30  # a smaller tree counts as much as one of this size
+
+# Both are on the scale of costs in [0, 1].
+_GRAIN_MARGIN = 1e-11  # so that a gain of exactly 1 is not lost to round-off
+_LEAST_GRAIN = 1e-12  # so that round-off does not pass for a gain
+
+
+def _grain(cost: Array, scale: float) -> float:
+    "The grain for `cost / scale`."
+    if (cost == cost.round()).all():
+        return max(1 / scale - _GRAIN_MARGIN, _LEAST_GRAIN)
+    return _LEAST_GRAIN
+
+
 class TSP(Solver):
-    "The shortest tour through all nodes."
+    """The shortest tour through all nodes: the symmetric travelling salesman problem.
+
+    There is one cost of either sign for each edge (i, j) with i < j, in row-major order, as the
+    attribute `edges` lists them. A solution marks the edges of the tour with 1. `solve_named` also
+    gives the "order" of the visits, from node 0.
+
+    Arguments:
+
+    - `num_nodes`: the number of nodes, from 3 to 1,000.
+
+    Example:
+
+        >>> TSP(4).solve([1, 2, 3, 1, 2, 6])
+        (array([0., 1., 1., 1., 1., 0.]), array(8.))
+        >>> TSP(4).solve_named([1, 2, 3, 1, 2, 6])["order"]
+        array([0, 2, 1, 3])
+    """
 
     releases_gil = True
     tolerance = 1e-9
     cost_range = BELOW_OVERFLOW
 
-    def __init__(
-        self,
-        num_nodes: int,  # from 3 to 1,000
-    ) -> None:
-        self.num_nodes = as_count(num_nodes, "num_nodes", 3)
-        as_number(num_nodes, "num_nodes", 3, 1000)
+    def __init__(self, num_nodes: int) -> None:
+        self.num_nodes = as_count(num_nodes, "num_nodes", low=3)
+        as_number(num_nodes, "num_nodes", low=3, high=_MAX_NODES)
         self.edges = np.column_stack(np.triu_indices(num_nodes, 1))
         super().__init__(len(self.edges))
         self.fingerprint = digest("tour", self.num_nodes)
@@ -66,26 +96,32 @@ class TSP(Solver):
     def minimize(self, queries: Array) -> Array:
         return minimize_capped(self._tours, queries, used=self.num_nodes)
 
+    def variables(self, queries: Array) -> dict[str, Array]:
+        tours = self.minimize(queries)
+        orders = np.empty((len(tours), self.num_nodes), int)
+        for row, w in enumerate(tours):
+            graph = graph_of(w, self.edges, self.num_nodes)
+            orders[row] = depth_first_order(graph, 0, directed=False, return_predecessors=False)
+        return {"w": tours, "order": orders}
+
     def _tours(self, costs: Array, row_numbers: Array) -> Array:
-        n, (i, j) = self.num_nodes, self.edges.T
-        tours, matrix = np.zeros(costs.shape), np.zeros((n, n))
+        "The shortest tours, for costs whose least entry is 0."
+        tours = np.zeros(costs.shape)
         for row, cost in enumerate(costs):
-            span, proven = cost.max() or 1.0, False
-            if n <= 100:
-                matrix[i, j] = matrix[j, i] = cost / span
-                grain = max((cost == cost.round()).all() / span - 1e-11, 1e-12)
-                edges, proven = best_tour(matrix, grain, 3 * 10**8 // max(n, 30) ** 2)
-            if proven:
-                a, b = edges.min(axis=1), edges.max(axis=1)
-                tours[row, a * (2 * n - a - 1) // 2 + b - a - 1] = 1
-            else:
+            scale = cost.max() or 1.0
+            tour = self._by_search(cost, scale)
+            if tour is None:
                 with in_row(int(row_numbers[row])):
-                    tours[row] = _by_cuts(cost / span * LARGEST_COST, self.edges.T, n)
+                    tour = tour_by_cuts(cost / scale * LARGEST_COST, self.edges, self.num_nodes)
+            tours[row] = tour
         return tours
 
-    def variables(self, queries: Array) -> dict[str, Array]:
-        tours, orders = self.minimize(queries), []
-        for w in tours:
-            graph = sparse.coo_array((w[w > 0], tuple(self.edges[w > 0].T)), 2 * (self.num_nodes,))
-            orders.append(sparse.csgraph.depth_first_order(graph, 0, directed=False)[0])
-        return {"w": tours, "order": np.array(orders, int).reshape(-1, self.num_nodes)}
+    def _by_search(self, cost: Array, scale: float) -> Array | None:
+        "The shortest tour; None if the branch and bound cannot prove one."
+        n = self.num_nodes
+        if n > _MAX_NODES_TO_SEARCH:
+            return None
+        matrix = _as_matrix(cost / scale, n)
+        budget = _SEARCH_OPERATIONS // max(n, _LEAST_NODES_COUNTED) ** 2
+        pairs, proven = best_tour(matrix, good_tour(matrix), _grain(cost, scale), budget)
+        return _as_solution(pairs, n) if proven else None
