@@ -31,9 +31,15 @@ website:
               - solvers/builtin/shortest_path.ipynb
               - solvers/builtin/cell_path.ipynb
               - solvers/builtin/knapsack.ipynb
+              - solvers/builtin/knapsack_table.ipynb
+              - solvers/builtin/knapsack_bound.ipynb
+              - solvers/builtin/knapsack_search.ipynb
               - solvers/builtin/matching.ipynb
+              - solvers/builtin/top_k.ipynb
               - solvers/builtin/tsp.ipynb
+              - solvers/builtin/local_search.ipynb
               - solvers/builtin/one_tree.ipynb
+              - solvers/builtin/subtour_cuts.ipynb
               - solvers/builtin/portfolio.ipynb
               - solvers/builtin/scheduling.ipynb
           - section: General programs

@@ -50,7 +50,7 @@ def _rows_of(loader: DataLoader[Any]) -> Dataset[Any]:
 
 def _from_pyepo(dataset: OptDataset, name: str) -> DecisionDataset:
     solver = ForeignModel(dataset.model)
-    if solver.known_costs:
+    if solver.form.known_costs:
         return DecisionDataset(solver, dataset.feats, dataset.costs)
     solutions = predicted_variables(dataset.model, as_array(dataset.sols, name))
     return DecisionDataset(solver, dataset.feats, dataset.costs, solutions=solutions)

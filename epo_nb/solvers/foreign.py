@@ -124,7 +124,7 @@ class ForeignModel(Solver):
                 predicted[row] = w
                 known[row] = value - cost @ w
                 is_unexplained = abs(known[row]) > self.tolerance * (abs(cost) @ abs(w) + 1)
-                if is_unexplained and not self.known_costs:
+                if is_unexplained and not self.form.known_costs:
                     raise ValueError(
                         f"{self.model!r} reports {value:g} for a solution that costs {cost @ w:g}. "
                         "If it has known costs, state it with from_cvxpy or LinearProgram"
@@ -152,7 +152,7 @@ def as_solver(optmodel: SolverLike) -> Solver:
 # %% ../../nbs/solvers/foreign.ipynb #b9d6baca
 def without_helpers(solver: Solver, solutions: ArrayLike) -> ArrayLike:
     "`solutions` as `solver` gives them, also if they hold all the variables of a wrapped model."
-    if not isinstance(solver, ForeignModel) or solver.known_costs:
+    if not isinstance(solver, ForeignModel) or solver.form.known_costs:
         return solutions
     problem = getattr(solver.model, "problem", None)
     num_variables = getattr(problem, "num_vars", solver.num_cost)

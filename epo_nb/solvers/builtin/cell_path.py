@@ -12,8 +12,7 @@ import numpy as np
 
 from ...core.arrays import Array, as_count
 from ...core.files import digest
-from ...core.workers import Pace
-from ..base import _SLICE_ENTRIES, Solver
+from ..base import Solver, pace_for
 from .shortest_path import ShortestPath
 from ..magnitudes import BELOW_OVERFLOW
 
@@ -60,7 +59,7 @@ class CellPath(Solver):
         self._cell_entered = np.array([head for _, head in arcs])
         self.fingerprint = digest("cells", self.cost_shape)
         # A slice grows to one entry for each arc, and should still fit the processor's cache.
-        self._pace = Pace(max_rows=max(1, _SLICE_ENTRIES // len(arcs)))
+        self.pace = pace_for(len(arcs))
 
     def cost_identities(self) -> list[str]:
         return [f"cell {place}" for place in np.ndindex(self.cost_shape)]

@@ -37,7 +37,7 @@ def _read_constraints(weights: ArrayLike, capacity: ArrayLike) -> tuple[Array, A
     for name, given in (("weights", matrix), ("capacity", limits)):
         if (given < 0).any():
             row = np.argwhere(given < 0)[0, 0]
-            raise ValueError(f"{name} has {given.min():g} in row {row}; expected at least 0")
+            raise ValueError(f"{name} has {given[row].min():g} in row {row}; expected at least 0")
     return matrix, np.broadcast_to(limits, len(matrix)).copy()
 
 

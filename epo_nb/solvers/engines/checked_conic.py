@@ -20,7 +20,7 @@ from .engine import Limits
 from .penalties import Answer, Objective, PastPenalties, factor_to_size
 from .polyhedron import FEASIBILITY, Polyhedron
 from ..errors import UNCHECKED, SolveError
-from ..programs.derived import without_cancellation
+from ..magnitudes import without_cancellation
 
 # %% ../../../nbs/solvers/engines/checked_conic.ipynb #f4da2992
 _CONIC_FEASIBILITY = 1e-6  # what a row may miss by, relative to its terms
