@@ -385,6 +385,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                      'epo_nb.core.row_set.RowSet.dense': ('core/row_set.html#rowset.dense', 'epo_nb/core/row_set.py'),
                                      'epo_nb.core.row_set.RowSet.extend': ('core/row_set.html#rowset.extend', 'epo_nb/core/row_set.py'),
                                      'epo_nb.core.row_set.RowSet.nbytes': ('core/row_set.html#rowset.nbytes', 'epo_nb/core/row_set.py'),
+                                     'epo_nb.core.row_set.RowSet.num_entries': ( 'core/row_set.html#rowset.num_entries',
+                                                                                 'epo_nb/core/row_set.py'),
                                      'epo_nb.core.row_set.RowSet.sizes': ('core/row_set.html#rowset.sizes', 'epo_nb/core/row_set.py'),
                                      'epo_nb.core.row_set.RowSet.without': ('core/row_set.html#rowset.without', 'epo_nb/core/row_set.py'),
                                      'epo_nb.core.row_set._are_equal': ('core/row_set.html#_are_equal', 'epo_nb/core/row_set.py'),

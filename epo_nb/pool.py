@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from .core.arrays import Array, ArrayLike, as_array, as_count, require_finite
 from epo_nb.core.row_set import (
-    BYTES_PER_ROW,
+    BYTES_PER_ENTRY,
     Compressed,
     RowSet,
     add_products,
@@ -94,7 +94,7 @@ class _Derived:
         "The mean of w wᵀ, less the mean's own outer product."
         rows = self.rows
         summed, products = self._products or (0, np.zeros((rows.width, rows.width)))
-        add_products(rows.compressed(), summed, products)
+        add_products(rows.compressed(), summed, products)  # in place, from row `summed` on
         self._products = rows.count, products
         return np.asarray(products / rows.count - np.outer(self.mean(), self.mean()))
 
@@ -103,6 +103,7 @@ class _Derived:
         rows = self.rows
         norms = rows.norms[: rows.count].copy()
         if entries < rows.width:
+            # Scoring with a unit vector reads one entry. Here that is the known term, if any.
             pick_later_entries = np.eye(rows.width, rows.width - entries, k=-entries)
             later_entries = score_rows(rows.compressed(), pick_later_entries)
             norms -= np.square(later_entries).sum(axis=1)
@@ -129,7 +130,9 @@ def _to_evict(sizes: Array, num_seeds: int, max_bytes: int) -> range:
 _ROOM_FOR_ARRIVALS = 2**26  # 64 MiB
 _SEED_ROWS_AT_ONCE = 1024  # seeds pass through float64, which should not double their memory
 _MOST_SCORES = 2**25  # `best` holds at most 128 MB of scores at a time
+_DENSE_ADVANTAGE = 4  # entries of the covariance that are worth one stored entry
 _WIDEST_COVARIANCE = 2048  # its matrix then takes 32 MB
+_SPARSE_SHARE = 1 / 8  # with more entries than this that are not zero, a dense product is used
 _SAVED = ("starts", "indices", "values", "sizes")
 
 
@@ -262,7 +265,7 @@ class SolutionPool(nn.Module):
         return torch.from_numpy(self._rows.dense(winners)).to(queries.dtype)
 
     def mean(self, like: Tensor) -> Tensor:
-        "The mean member, with the dtype and device of `like`. It takes constant time."
+        "The mean member, with the dtype and device of `like`."
         derived = self._derived
         return derived.summary("mean", derived.mean, like)
 
@@ -280,8 +283,9 @@ class SolutionPool(nn.Module):
 
     def variance(self, queries: Tensor) -> Tensor:
         "For each of the `(batch, width)` `queries`, the variance of its scores."
-        covariance_pays = self.width <= _WIDEST_COVARIANCE and 2 * self.width**2 <= self.nbytes
-        if not covariance_pays:
+        # A dense product is quicker for each entry, so it pays before it is the smaller of the two.
+        covariance_pays = self.width**2 <= _DENSE_ADVANTAGE * self.nbytes / BYTES_PER_ENTRY
+        if self.width > _WIDEST_COVARIANCE or not covariance_pays:
             return self.scores(queries).var(dim=1, correction=0)
         covariance = self._derived.summary("covariance", self._derived.covariance, queries)
         return ((queries @ covariance) * queries).sum(dim=1).clamp(min=0)
@@ -298,9 +302,8 @@ class SolutionPool(nn.Module):
         return self._derived.summary(f"norms of {entries}", compute, like)
 
     def _prefers_sparse(self, like: Tensor) -> bool:
-        "Whether `like` is on the CPU, and under an eighth of the members' entries are not zero."
-        bytes_of_entries = self.nbytes - BYTES_PER_ROW * len(self)  # eight for each
-        return like.is_cpu and bytes_of_entries < len(self) * self.width
+        "Whether `like` is on the CPU, and most of the members' entries are zero."
+        return like.is_cpu and self._rows.num_entries < _SPARSE_SHARE * len(self) * self.width
 
     # What torch asks of a module
 

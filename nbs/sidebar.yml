@@ -142,6 +142,7 @@ website:
           - benchmarks/comparison_accuracy.ipynb
           - benchmarks/preferences.ipynb
           - benchmarks/scale.ipynb
+          - benchmarks/own_code.ipynb
       - section: Inside
         contents:
           - guides/developing.ipynb

@@ -73,7 +73,7 @@ _FEW_WORKING_SETS = 4
 
 
 def _working_set_size(gram: Gram) -> int:
-    "The most variables to choose, so that the kernel's cache can hold all their rows at once."
+    "The most variables to choose, so that `gram` can store all their rows at once."
     if gram.max_block == gram.size:
         return _WORKING_SET
     # One row is left for the last variable, which joins every working set.

@@ -283,10 +283,14 @@ class RowSet:
         return np.asarray(BYTES_PER_ENTRY * entries + BYTES_PER_ROW)
 
     @property
+    def num_entries(self) -> int:
+        "How many entries of all the rows are not zero."
+        return int(self._storage.starts[self.count])
+
+    @property
     def nbytes(self) -> int:
         "The sum of `sizes`."
-        entries = int(self._storage.starts[self.count])
-        return BYTES_PER_ENTRY * entries + BYTES_PER_ROW * self.count
+        return BYTES_PER_ENTRY * self.num_entries + BYTES_PER_ROW * self.count
 
     def without(self, first: int, stop: int) -> "RowSet":
         "A new set that lacks the rows from `first` up to, but not including, `stop`."

@@ -106,7 +106,7 @@ class DecisionLoss(nn.Module):
     - `optmodel`: the problem, as a `Solver` or a PyEPO model.
     - `processes`: workers for the solver: a number, 0 for all cores, or an executor.
     - `solve_ratio`: the chance that a training batch is solved. The pool answers for the others.
-      "auto" solves for as long as that finds better solutions than the pool holds.
+      "auto" solves more rarely as the pool comes to hold what the solver would find.
     - `reduction`: "mean" or "sum" over the batch, or "none" for each row's own value.
     - `dataset`: its distinct optima start the pool.
     - `seed`: fixes which batches are solved, and any noise; by default torch's generator draws it.

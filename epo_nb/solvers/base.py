@@ -73,7 +73,7 @@ class Solver(ABC):
     # How stored work is told from that of another problem.
     fingerprint: str | None = None  # equal for equal problems; None if that cannot be known
     fingerprint_basis: str | None = None  # all else that it depends on, such as a library's version
-    version_1_fingerprints: tuple[str, ...] = ()  # what files of that version may hold in its place
+    version_1_fingerprints: tuple[str, ...] = ()  # what files of format 1 may hold in its place
 
     def __init__(
         self, cost_shape: int | tuple[int, ...], sense: Sense = "min", known_costs: bool = False

@@ -161,7 +161,7 @@ class Form:
 
     def solutions_called(self, name: str) -> str:
         "How an error speaks of the argument `name`, so that a missing last entry is explained."
-        return f"{name}, with each row's known cost last," if self.known_costs else name
+        return f"{name}, with each row's known term last," if self.known_costs else name
 
     def read_solutions(self, solutions: ArrayLike, name: str, count: int | None = None) -> Array:
         "A user's solutions as finite `(rows, width)`. A table's known term is its one other column."

@@ -82,7 +82,10 @@ def _ellipsoid_method(values: Array, shares: Array) -> Array:
     reduced = np.empty(items)
 
     for _ in range(min(_CUTS_PER_SQUARED_DIM * dims * dims, _MAX_CUTS)):
-        lowest = prices.argmin()
+        lowest = 0
+        for i in range(1, dims):
+            if prices[i] < prices[lowest]:
+                lowest = i
         if prices[lowest] < 0:
             slope[:] = 0.0
             slope[lowest] = -1.0
@@ -93,7 +96,8 @@ def _ellipsoid_method(values: Array, shares: Array) -> Array:
             bound = _bound(prices, reduced)
             if bound < best_bound:
                 best_bound = bound
-                best_prices = prices.copy()
+                for i in range(dims):  # a copy would allocate, which costs as much as a cut
+                    best_prices[i] = prices[i]
             excess = bound - best_bound
         if not _cut(prices, P, slope, excess, Pg):
             break
