@@ -8,6 +8,7 @@ format:
     theme: default
     html-math-method: mathml
     css: styles.css
+    filters: [short_docstrings.lua]
     toc: true
     grid:
       sidebar-width: 240px

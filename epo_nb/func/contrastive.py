@@ -26,7 +26,8 @@ class NCE(DecisionLoss):
 
     - `optmodel`: the problem, as a `Solver` or a PyEPO model.
     - `dataset`, `pool`: solutions to start the pool with. One of them is required.
-    - `processes`, `solve_ratio`, `reduction`, `seed`: as for `DecisionLoss`.
+    - `solve_ratio`: the chance that a training batch is solved, which adds to the pool; or "auto".
+    - `processes`, `reduction`, `seed`: as for `DecisionLoss`.
 
     Example:
 
@@ -55,7 +56,8 @@ class CMAP(DecisionLoss):
 
     - `optmodel`: the problem, as a `Solver` or a PyEPO model.
     - `dataset`, `pool`: solutions to start the pool with. One of them is required.
-    - `processes`, `solve_ratio`, `reduction`, `seed`: as for `DecisionLoss`.
+    - `solve_ratio`: the chance that a training batch is solved, which adds to the pool; or "auto".
+    - `processes`, `reduction`, `seed`: as for `DecisionLoss`.
     - `margin`: a negative must lose by this much for each unit of squared distance from the optimum.
     - `temperature`: above 0, the maximum over the pool is a soft one. In units of the objective.
 

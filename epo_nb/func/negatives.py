@@ -21,7 +21,8 @@ def contrast_and_query(form: Form, pred: Tensor, true_cost: Tensor | None) -> tu
     if true_cost is None:
         return pred, pred
     contrast = pred - true_cost
-    return contrast, pred + contrast if form.known_costs else contrast
+    query = pred + contrast if form.known_costs else contrast
+    return contrast, query
 
 # %% ../../nbs/func/negatives.ipynb #8b59eb86
 def _length_penalty(step: Step, margin: float, like: Tensor) -> Tensor:
