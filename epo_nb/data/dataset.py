@@ -20,7 +20,7 @@ from ..core.workers import Workers
 from .batches import Batch
 from .instances import Instances, gather_instances, read_instances, write_instances
 from ..solvers.foreign import SolverLike, as_solver
-from ..solvers.identity import Labelled
+from ..solvers.identity import Labelled, are_known
 
 # %% ../../nbs/data/dataset.ipynb #e0b6dc0c
 _NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64}
@@ -104,7 +104,7 @@ class DecisionDataset(Dataset[tuple[Tensor, ...]]):
     @property
     def has_costs(self) -> bool:
         "False for a dataset of observed decisions alone."
-        return self._instances.has_costs
+        return are_known(self.optima)
 
     @property
     def cost_names(self) -> list[str] | None:
@@ -115,10 +115,6 @@ class DecisionDataset(Dataset[tuple[Tensor, ...]]):
     def labelled(self) -> Labelled:
         "The costs and their labels, as arrays."
         return Labelled(self.exact_costs, self.sols.numpy(), self.optima, self.gaps)
-
-    @property
-    def _instances(self) -> Instances:
-        return Instances(self.feats.numpy(), self.labelled, self.schema, self.index, self.reordered)
 
     def __len__(self) -> int:
         return len(self.feats)
@@ -157,7 +153,9 @@ class DecisionDataset(Dataset[tuple[Tensor, ...]]):
 
     def save(self, path: PathLike) -> None:
         "Store the data and their labels in the file `path`. The solver is code, and is not stored."
-        write_instances(path, self.solver, self._instances)
+        feats = self.feats.numpy()
+        instances = Instances(feats, self.labelled, self.schema, self.index, self.reordered)
+        write_instances(path, self.solver, instances)
 
     @classmethod
     def load(cls, path: PathLike, solver: SolverLike) -> Self:

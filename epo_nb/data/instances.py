@@ -22,6 +22,7 @@ from ..solvers.base import Solver
 from ..solvers.foreign import without_helpers
 from epo_nb.solvers.identity import (
     Labelled,
+    are_known,
     describe_problem,
     describe_with_probes,
     require_problem,
@@ -37,10 +38,6 @@ class Instances:
     schema: Schema  # the names of the features and of the costs
     index: pd.Index | None  # the row labels of the costs, if they came from pandas
     reordered: bool  # whether the costs' columns were moved, to put them in the solver's order
-
-    @property
-    def has_costs(self) -> bool:
-        return not np.isnan(self.labelled.optima[:1]).any()
 
 # %% ../../nbs/data/instances.ipynb #149b1d5a
 _FLOAT32_RESOLUTION = 1e-6  # of a feature's size; less variation leaves it only a few values
@@ -114,7 +111,7 @@ _STORED_NAMES = ("costs", "sols", "optima", "gaps")  # of the parts of `Labelled
 def write_instances(path: PathLike, solver: Solver, instances: Instances) -> None:
     arrays = {"feats": instances.feats} | dict(zip(_STORED_NAMES, instances.labelled))
     # Without true costs there are no rows to solve again, so made-up costs stand in for them.
-    describe = describe_problem if instances.has_costs else describe_with_probes
+    describe = describe_problem if are_known(instances.labelled.optima) else describe_with_probes
     details = instances.schema.to_json()
     details |= {"problem": describe(solver), "reordered": instances.reordered, "index": None}
 

@@ -49,7 +49,7 @@ class SolveError(RuntimeError):
 class in_row:
     "A context that adds `row` to the row of a `SolveError`."
 
-    # A class, because `contextmanager` would cost a tenth of a small solve.
+    # A class, because `contextmanager` is slower, and this is entered for every row.
     def __init__(self, row: int) -> None:
         self.row = row
 

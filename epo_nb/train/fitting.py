@@ -42,8 +42,7 @@ def _split(
     return dataset.take(order[cut:]), dataset.take(order[:cut])
 
 
-# These were chosen with the default loss, on other seeds and sizes than the benchmark's.
-_LINEAR_LR = 0.035  # for up to `_FEW_FEATURES`; with more it falls, as their steps add up
+_LINEAR_LR = 0.035  # for up to `_FEW_FEATURES`; with more, it falls with their square root
 _FEW_FEATURES = 8
 _NETWORK_LR = 0.003
 _LINEAR_STEPS = 135  # a stage aims at this many steps, within the bounds on its epochs

@@ -45,7 +45,7 @@ def one_epoch(kind, n):
     """Against a pool of fixed size, so that only the data grow."""
     dataset = instances(n)
     pool = SolutionPool(dataset.sols[:200], max_bytes=100_000)
-    objective = train.objective.Objective(kind(GRID, pool=pool), dataset, True, 0)
+    objective = train.objective.Objective(kind(GRID, pool=pool), dataset, use_costs=True)
     batches = torch.utils.data.DataLoader(dataset, 32)
     return lambda: [
         objective(c.flip(0).requires_grad_(), c, w, z).backward() for _, c, w, z in batches

@@ -82,7 +82,7 @@ def _ellipsoid_method(values: Array, shares: Array) -> Array:
     reduced = np.empty(items)
 
     for _ in range(min(_CUTS_PER_SQUARED_DIM * dims * dims, _MAX_CUTS)):
-        lowest = 0
+        lowest = 0  # a loop, which is quicker than `argmin` for so few prices
         for i in range(1, dims):
             if prices[i] < prices[lowest]:
                 lowest = i
@@ -96,7 +96,7 @@ def _ellipsoid_method(values: Array, shares: Array) -> Array:
             bound = _bound(prices, reduced)
             if bound < best_bound:
                 best_bound = bound
-                for i in range(dims):  # a copy would allocate, which costs as much as a cut
+                for i in range(dims):  # in place, since a copy would allocate
                     best_prices[i] = prices[i]
             excess = bound - best_bound
         if not _cut(prices, P, slope, excess, Pg):

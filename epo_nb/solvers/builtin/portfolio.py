@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ...core.arrays import Array, ArrayLike, as_finite, as_number
-from ...core.compiled import vectorized
+from ...core.compiled import compiled, vectorized
 from ...core.files import digest
 from ..base import Solver, solve_queries
 from ..capping import minimize_capped
@@ -61,7 +61,7 @@ _SLACK_ROUND_OFF = 1e-11  # an asset is not added for a gain as small as this
 
 
 @vectorized
-def _active_set(covariance: Array, returns: Array, w: Array) -> bool:
+def _active_set(covariance: Array, L_of_all: Array, returns: Array, w: Array) -> bool:
     "Fill the zeros in `w` with the optimum at a variance of at most 1. False if it is not proven."
     best_asset = returns.argmax()
     if covariance[best_asset, best_asset] <= 1:
@@ -71,7 +71,7 @@ def _active_set(covariance: Array, returns: Array, w: Array) -> bool:
     is_held = np.ones(len(w), np.bool_)
     for _ in range(_MAX_ROUNDS):
         held = np.flatnonzero(is_held)
-        L = _cholesky(covariance, held)
+        L = L_of_all if len(held) == len(w) else _cholesky(covariance, held)
         a = np.ones(len(held))
         b = returns[held]
         _solve_in_place(L, a)
@@ -103,6 +103,17 @@ def _active_set(covariance: Array, returns: Array, w: Array) -> bool:
         if not changed:
             return bool(safest_variance < 1)
     return False
+
+
+@compiled
+def _active_sets(covariance: Array, returns: Array) -> tuple[Array, Array]:
+    "The weights for each row of `returns`, and whether each is proven."
+    weights = np.zeros(returns.shape)
+    proven = np.empty(len(returns), np.bool_)
+    L_of_all = _cholesky(covariance, np.arange(len(covariance)))  # every row's first guess
+    for row in range(len(returns)):
+        proven[row] = _active_set(covariance, L_of_all, returns[row], weights[row])
+    return weights, proven
 
 # %% ../../../nbs/solvers/builtin/portfolio.ipynb #45cbb583
 _MATRIX_ROUND_OFF = 1e-6  # the asymmetry or negative eigenvalue forgiven, as a share of an entry
@@ -172,11 +183,9 @@ class Portfolio(Solver):
         "The optimal weights, for queries whose least entry is 0."
         scales = np.maximum(queries.max(axis=1, keepdims=True), _LEAST_SCALE)
         returns = self.form.signed(queries) / scales
-        weights = np.zeros(queries.shape)
-        for row, w in enumerate(weights):
-            is_proven = _active_set(self._risk, returns[row], w)
-            if not is_proven:
-                query = self.form.to_queries(returns[row, None])
-                with in_row(int(row_numbers[row])):
-                    w[:] = solve_queries(self.plain, query)[0].clip(min=0)
+        weights, proven = _active_sets(self._risk, returns)
+        for row in np.flatnonzero(~proven):
+            query = self.form.to_queries(returns[row, None])
+            with in_row(int(row_numbers[row])):
+                weights[row] = solve_queries(self.plain, query)[0].clip(min=0)
         return weights
