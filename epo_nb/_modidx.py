@@ -362,6 +362,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                   'epo_nb.core.blas.one_blas_thread': ('core/blas.html#one_blas_thread', 'epo_nb/core/blas.py')},
             'epo_nb.core.compiled': { 'epo_nb.core.compiled._compile': ('core/compiled.html#_compile', 'epo_nb/core/compiled.py'),
                                       'epo_nb.core.compiled.compiled': ('core/compiled.html#compiled', 'epo_nb/core/compiled.py'),
+                                      'epo_nb.core.compiled.inlined': ('core/compiled.html#inlined', 'epo_nb/core/compiled.py'),
                                       'epo_nb.core.compiled.vectorized': ('core/compiled.html#vectorized', 'epo_nb/core/compiled.py')},
             'epo_nb.core.estimators': { 'epo_nb.core.estimators._checked': ('core/estimators.html#_checked', 'epo_nb/core/estimators.py'),
                                         'epo_nb.core.estimators.for_fitting': ( 'core/estimators.html#for_fitting',

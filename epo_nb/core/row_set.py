@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Array
-from .compiled import compiled, vectorized
+from .compiled import compiled, inlined, vectorized
 
 # %% ../../nbs/core/row_set.ipynb #83bd0afd
 class Compressed(NamedTuple):
@@ -77,34 +77,33 @@ def _images(rows: Array) -> Compressed:
 _EMPTY = -1  # a slot that holds no row
 
 
-@compiled
+@inlined
 def _hash_row(rows: Compressed, row: int) -> int:
     "A number that is equal for equal rows."
     starts, indices, values = rows
-    bits = values.view(np.uint32)  # an integer is far cheaper to hash than a float
     combined = 0
     for k in range(starts[row], starts[row + 1]):
-        combined ^= hash((indices[k], bits[k]))
+        bits = np.float32(values[k]).view(np.uint32)  # far cheaper to hash than a float
+        combined ^= hash((indices[k], bits))
     return hash((combined, starts[row + 1] - starts[row]))
 
 
-@compiled
+@inlined
 def _are_equal(rows: Compressed, row: int, other: int) -> bool:
     "Whether the rows with these two numbers have the same entries."
     starts, indices, values = rows
-    bits = values.view(np.uint32)
     size = starts[row + 1] - starts[row]
     if starts[other + 1] - starts[other] != size:
         return False
     for offset in range(size):
         ours = starts[row] + offset
         theirs = starts[other] + offset
-        if indices[ours] != indices[theirs] or bits[ours] != bits[theirs]:
+        if indices[ours] != indices[theirs] or values[ours] != values[theirs]:
             return False
     return True
 
 
-@compiled
+@inlined
 def _claim_slot(table: Array, rows: Compressed, row: int) -> bool:
     "Enter `row` in the hash table, unless an equal row is there. Returns whether it was new."
     mask = len(table) - 1  # the length is a power of two, so `& mask` gives the remainder
