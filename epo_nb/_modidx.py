@@ -335,6 +335,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
             'epo_nb.compare.soft': { 'epo_nb.compare.soft._calibrated_fit': ('compare/soft.html#_calibrated_fit', 'epo_nb/compare/soft.py'),
                                      'epo_nb.compare.soft._flat_fit': ('compare/soft.html#_flat_fit', 'epo_nb/compare/soft.py'),
                                      'epo_nb.compare.soft._have_vanished': ('compare/soft.html#_have_vanished', 'epo_nb/compare/soft.py'),
+                                     'epo_nb.compare.soft.as_tolerance': ('compare/soft.html#as_tolerance', 'epo_nb/compare/soft.py'),
                                      'epo_nb.compare.soft.best_threshold': ('compare/soft.html#best_threshold', 'epo_nb/compare/soft.py'),
                                      'epo_nb.compare.soft.fit_machine': ('compare/soft.html#fit_machine', 'epo_nb/compare/soft.py'),
                                      'epo_nb.compare.soft.softCompareQP': ('compare/soft.html#softcompareqp', 'epo_nb/compare/soft.py'),

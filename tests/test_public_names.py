@@ -25,12 +25,14 @@ HOOKS = {
     *("minimize", "minimize_from", "variables", "formula", "read_label", "hyperparameters"),
     *("standardized", "from_standardized", "predict_encoded", "predict_dataset", "unite"),
 }
-CODE = "\n".join(
+CELLS = [
     "".join(cell["source"])
     for path in NBS.rglob("*.ipynb")
     for cell in json.loads(path.read_text())["cells"]
-    if cell["cell_type"] == "code"
-)
+    if cell["cell_type"] == "code" and "benchmarks" not in path.parts
+]
+CODE = "\n".join(CELLS)
+EXAMPLES = "\n".join(cell for cell in CELLS if "#| export" not in cell and "show_doc" not in cell)
 
 MODULES = [importlib.import_module(f"epo_nb.{name}") for name in PACKAGES]
 NAMES = {name: getattr(module, name) for module in MODULES for name in module.__all__}
@@ -94,3 +96,9 @@ def test_the_example_runs(thing, owner, tmp_path, monkeypatch):
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
     result = runner.run(example)
     assert result.attempted and not result.failed
+
+
+@every_public_name
+def test_a_page_uses_it(thing, owner):
+    is_only_returned = thing.__name__ in ("Preference", "Question", "Trained", "DecisionLayer")
+    assert is_only_returned or re.search(rf"\b{thing.__name__}\b", EXAMPLES)

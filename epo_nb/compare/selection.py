@@ -19,7 +19,7 @@ from .kernels import Kernel, KernelLike, as_kernel, expansion, rbfdot, vanillado
 from .machine import Machine
 from .pairs import Pairs, PairsLike, as_column, as_pairs, sides
 from .scores import FpFnInv, auc
-from .soft import fit_machine, softCompareQP, training_data
+from .soft import as_tolerance, fit_machine, softCompareQP, training_data
 from ..core.arrays import Array, ArrayLike, as_choice, as_count, as_number
 from ..core.progress import progress_bar
 from ..core.workers import Pace, Workers, spread
@@ -215,7 +215,7 @@ def select_model(
         (2, 12)
     """
     pairs = as_pairs(pairs)
-    tol = as_number(tol, "tol", low=0, high=0.5, strict=True)
+    tol = as_tolerance(tol)
     by = as_choice(by, "by", ("error", "auc"))
     values_of_C = _values_of_C(C)
     candidates = _kernels_to_try(kernels, pairs)

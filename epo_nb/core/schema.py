@@ -77,7 +77,7 @@ class Schema:
     @classmethod
     def of_frames(cls, frames: list[pd.DataFrame], cost_names: list[str] | None = None) -> Self:
         "The columns of the first frame, with the levels found in any of them."
-        columns = frames[0].columns if frames else []
+        columns = frames[0].columns
         levels = {column: _levels_in([frame[column] for frame in frames]) for column in columns}
         return cls(levels, cost_names)
 

@@ -96,7 +96,7 @@ def run_model(
 
 # %% ../../nbs/data/predictions.ipynb #fb5839c6
 def run_regressor(regressor: Regressor, dataset: DecisionDataset, trained_on: Schema) -> Array:
-    "The regressor's costs for the dataset. `trained_on` is empty unless it knows more than usual."
+    "The regressor's costs for the dataset. `trained_on` names its outputs, if they are known."
     feats = dataset.feats.numpy()
     names = getattr(regressor, "feature_names_in_", None)
     if dataset.schema.levels and names is not None:

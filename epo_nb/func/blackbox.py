@@ -18,8 +18,9 @@ from typing_extensions import TypeAliasType
 from ..core.arrays import Array, as_count, as_number, brief
 from ..core.workers import Workers
 from ..data.accepting import DatasetLike
-from .base import DecisionLayer, PoolLike, uncompiled
+from .base import DecisionLayer, uncompiled
 from .oracle import SolveRatio, Step
+from ..pool import PoolLike
 from ..solvers.foreign import SolverLike
 
 # %% ../../nbs/func/blackbox.ipynb #3a730b99

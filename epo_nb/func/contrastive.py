@@ -11,9 +11,10 @@ from torch import Tensor
 from ..core.arrays import as_number
 from ..core.workers import Workers
 from ..data.accepting import DatasetLike
-from .base import DecisionLoss, PoolLike, Reduction
+from .base import DecisionLoss, Reduction
 from .negatives import contrast_and_query, with_margin, with_temperature
 from .oracle import SolveRatio, Step, better, dot
+from ..pool import PoolLike
 from ..solvers.foreign import SolverLike
 
 # %% ../../nbs/func/contrastive.ipynb #12edbe97

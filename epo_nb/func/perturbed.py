@@ -14,8 +14,9 @@ from torch import Tensor
 from ..core.arrays import as_count, as_number
 from ..core.workers import Workers
 from ..data.accepting import DatasetLike
-from .base import DecisionLayer, DecisionLoss, PoolLike, Reduction
+from .base import DecisionLayer, DecisionLoss, Reduction
 from .oracle import SolveRatio, Step, better, dot
+from ..pool import PoolLike
 from ..solvers.foreign import SolverLike
 
 # %% ../../nbs/func/perturbed.ipynb #03a5da0b

@@ -12,8 +12,9 @@ from torch import Tensor
 from ..core.arrays import as_number
 from ..core.workers import Workers
 from ..data.accepting import DatasetLike
-from .base import DecisionLoss, PoolLike, Reduction
+from .base import DecisionLoss, Reduction
 from .oracle import SolveRatio, Step, dot
+from ..pool import PoolLike
 from ..solvers.foreign import SolverLike
 
 # %% ../../nbs/func/ranking.ipynb #08b21ce5

@@ -97,7 +97,7 @@ class PerItem(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return costs[:, 0] if self.is_flat_ else costs
 
     def predict_dataset(self, dataset: DecisionDataset, batch_size: int) -> Array:
-        "What makes this a `CostPredictor`."
+        "The costs of the dataset's instances, matched by name. `regret` calls this."
         check_is_fitted(self, "regressor_")
         return run_regressor(self, dataset, self.schema_)
 

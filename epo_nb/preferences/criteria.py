@@ -17,7 +17,7 @@ from typing_extensions import TypeAliasType
 from ..core.arrays import Array, ArrayLike, as_finite
 from ..core.schema import Schema
 from ..core.tables import by_name, is_table
-from ..pool import SolutionPool
+from ..pool import PoolLike, SolutionPool
 from ..solvers.form import Form
 
 # %% ../../nbs/preferences/criteria.ipynb #7f2436b2
@@ -84,9 +84,7 @@ class Criteria:
         return np.asarray(self.matrix.T @ weights.T).T
 
 
-def as_solutions(
-    form: Form, values: SolutionPool | ArrayLike, name: str, count: int | None = None
-) -> Array:
+def as_solutions(form: Form, values: PoolLike, name: str, count: int | None = None) -> Array:
     "A pool, an array or a table as rows of solutions, by name if the solver has names."
     rows = values.solutions if isinstance(values, SolutionPool) else values
     return form.read_solutions(rows, name, count)

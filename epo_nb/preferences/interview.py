@@ -18,8 +18,7 @@ from ..compare.pairs import Pairs, as_labels
 from ..core.arrays import Array, ArrayLike, as_count, as_number
 from ..core.blas import one_blas_thread
 from ..core.files import PathLike, read_file, write_file
-from ..func.base import PoolLike
-from ..pool import SolutionPool
+from ..pool import PoolLike, SolutionPool
 from .criteria import Criteria, CriteriaLike, as_solutions
 from .learning import Preference, best_under, fit_to_criteria, learn
 from .questions import most_informative

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.arrays import ArrayLike, as_number, as_rows
 from ..core.tables import by_name
-from ..func.base import PoolLike
+from ..pool import PoolLike
 from .criteria import as_solutions
 from ..solvers.foreign import SolverLike, as_solver
 

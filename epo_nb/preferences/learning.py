@@ -17,7 +17,7 @@ from ..compare.kernels import KernelLike, vanilladot
 from ..compare.pairs import Pairs, PairsLike, as_pairs, sides
 from ..compare.soft import softCompareQP
 from ..core.arrays import Array
-from ..func.base import PoolLike
+from ..pool import PoolLike
 from .criteria import Criteria, CriteriaLike, as_solutions
 from ..solvers.base import Solver, solve_queries
 from ..solvers.errors import SolveError

@@ -89,7 +89,8 @@ class Form:
     def from_queries(self, queries: Numbers) -> tuple[Numbers, Numbers | None]:
         "The costs, and the weights of the known term if there is one. It undoes `to_queries`."
         unsigned = self.signed(queries)
-        return self.predicted_part(unsigned), unsigned[..., -1] if self.known_costs else None
+        known_weights = unsigned[..., -1] if self.known_costs else None
+        return self.predicted_part(unsigned), known_weights
 
     # The cost domain
 

@@ -98,7 +98,7 @@ class Predictor(nn.Module):
         return run_model(self, feats, batch_size, like=self.feat_center)
 
     def predict_dataset(self, dataset: DecisionDataset, batch_size: int) -> Array:
-        "What makes this a `CostPredictor`."
+        "The costs of the dataset's instances, matched by name. `regret` calls this."
         costs = self.predict_encoded(features_for(dataset, self.schema), batch_size)
         return costs_for(dataset, costs, self.schema)
 

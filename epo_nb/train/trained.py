@@ -87,7 +87,7 @@ class Trained:
         return self.solver.solve_named(costs) if named else self.solver.solve(costs)[0]
 
     def predict_dataset(self, dataset: DecisionDataset, batch_size: int) -> Array:
-        "What makes this a `CostPredictor`."
+        "The costs of the dataset's instances, matched by name. `regret` calls this."
         return self.predictor.predict_dataset(dataset, batch_size)
 
     def save(self, path: PathLike) -> None:

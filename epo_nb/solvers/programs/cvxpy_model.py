@@ -208,7 +208,7 @@ def _is_unbounded_for_negative_costs(solver: Solver) -> bool:
 
 def from_cvxpy(
     problem: CvxpyProblem,
-    cost: CvxpyParameter | list[CvxpyParameter] | tuple[CvxpyParameter, ...],
+    cost: _Costs,
     *,
     backend: Backend | None = None,
     gap: float = 0.0,
