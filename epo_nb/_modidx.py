@@ -520,7 +520,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                    'epo_nb/data/dataset.py'),
                                      'epo_nb.data.dataset.DecisionDataset.take': ( 'data/dataset.html#decisiondataset.take',
                                                                                    'epo_nb/data/dataset.py'),
-                                     'epo_nb.data.dataset._tensor': ('data/dataset.html#_tensor', 'epo_nb/data/dataset.py')},
+                                     'epo_nb.data.dataset._converted': ('data/dataset.html#_converted', 'epo_nb/data/dataset.py')},
             'epo_nb.data.generators': { 'epo_nb.data.generators._check_counts': ( 'data/generators.html#_check_counts',
                                                                                   'epo_nb/data/generators.py'),
                                         'epo_nb.data.generators._draw_edge_lengths': ( 'data/generators.html#_draw_edge_lengths',

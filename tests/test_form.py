@@ -8,7 +8,7 @@ import pytest
 import torch
 from losses import Options
 
-from epo_nb.solvers import Solver, TopK
+from epo_nb.solvers import ShortestPath, Solver, TopK
 from epo_nb.solvers.form import Form
 
 FORMS = [
@@ -81,3 +81,11 @@ def test_objectives_do_not_depend_on_the_memory_layout():
     form = Form((300,))
     transposed = form.objective(np.asfortranarray(costs), np.asfortranarray(solutions))
     assert np.array_equal(transposed, form.objective(costs, solutions))
+
+
+def test_narrowing_the_domain_of_an_acyclic_graph_keeps_its_optima():
+    costs = np.random.default_rng(0).random((50, 40))
+    grid = ShortestPath.grid(5, 5)
+    expected, _ = grid.solve(costs)
+    grid.nonnegative = True
+    assert np.array_equal(grid.solve(costs)[0], expected)

@@ -165,3 +165,15 @@ def test_regret_runs_the_whole_model():
     model, dataset = torch.nn.Sequential(), DecisionDataset(GRID, C, C)
     model.encoder, model.predictor = torch.nn.Linear(12, 12), torch.nn.Identity()
     assert regret(model, dataset) == regret(model(dataset.feats), dataset) > 0
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_exact_costs_survive_a_move_to_shared_memory(dtype):
+    """A DataLoader makes that move when it spawns its workers, and frees the old memory."""
+    costs = np.random.default_rng(0).random((50, 6)).astype(dtype)
+    kind = torch.from_numpy(costs).dtype
+    dataset = DecisionDataset(solvers.TopK(6, 2), costs, costs, dtype=kind)
+    dataset.costs.share_memory_()
+    litter = [torch.full(costs.shape, -1, dtype=kind) for _ in range(100)]
+    assert np.array_equal(dataset.exact_costs, costs)
+    del litter

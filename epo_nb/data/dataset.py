@@ -26,13 +26,13 @@ from ..solvers.identity import Labelled, are_known
 _NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64}
 
 
-def _tensor(array: Array, dtype: torch.dtype, name: str) -> Tensor:
-    "A copy of `array`, refused if `dtype` cannot hold it."
+def _converted(array: Array, dtype: torch.dtype, name: str) -> Array:
+    "A copy of `array` in `dtype`, refused if that cannot hold it."
     limit = torch.finfo(dtype).max
     if array.size and float(max(array.max(), -array.min())) > limit:
         overflowed = np.where(abs(array) > limit, np.inf, 0)
         require_finite(overflowed, f"{name} as {dtype}")
-    return torch.tensor(np.ascontiguousarray(array), dtype=dtype)
+    return np.array(array, dtype=_NUMPY_TYPES[dtype], order="C")
 
 # %% ../../nbs/data/dataset.ipynb #630b4b8c
 class DecisionDataset(Dataset[tuple[Tensor, ...]]):
@@ -85,14 +85,16 @@ class DecisionDataset(Dataset[tuple[Tensor, ...]]):
         labelled = instances.labelled
 
         # What a training loop sees.
-        self.feats = _tensor(instances.feats, dtype, "feats")
-        self.costs = _tensor(labelled.costs, dtype, "costs")
+        self.feats = torch.from_numpy(_converted(instances.feats, dtype, "feats"))
+        converted_costs = _converted(labelled.costs, dtype, "costs")
+        self.costs = torch.from_numpy(converted_costs)
         self.sols = torch.from_numpy(labelled.solutions).to(dtype)
         self.objs = torch.tensor(labelled.optima[:, None], dtype=dtype)
 
-        # What regret needs.
+        # What regret needs. NumPy must own this memory: a tensor frees its own when a `DataLoader`
+        # sends it to a worker, and a view of it would then hold garbage.
         was_rounded = labelled.costs.itemsize > dtype.itemsize
-        self.exact_costs = labelled.costs.copy() if was_rounded else self.costs.numpy()
+        self.exact_costs = labelled.costs.copy() if was_rounded else converted_costs
         self.optima = labelled.optima
         self.gaps = labelled.gaps
 

@@ -173,6 +173,7 @@ class ShortestPath(Solver):
             raise ValueError(f"no path leads from {source!r} to {target!r}: infeasible")
 
         places = _topological_places(successors)
+        self._has_cycle = places is None
         if places is None:  # Dijkstra's algorithm only needs the arcs grouped by their tail
             self.nonnegative = True
             places = np.arange(self._num_nodes)
@@ -210,7 +211,7 @@ class ShortestPath(Solver):
         return [f"{as_label(tail)} → {as_label(head)}" for tail, head in self.arcs]
 
     def minimize(self, queries: Array) -> Array:
-        if self.nonnegative:
+        if self._has_cycle:
             return _dijkstra(
                 queries, self._order, self._first, self._tails, self._heads, self._start, self._end
             )
