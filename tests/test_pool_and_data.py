@@ -177,3 +177,16 @@ def test_exact_costs_survive_a_move_to_shared_memory(dtype):
     litter = [torch.full(costs.shape, -1, dtype=kind) for _ in range(100)]
     assert np.array_equal(dataset.exact_costs, costs)
     del litter
+
+
+def test_axes_of_length_one_may_stand_anywhere_in_a_prediction():
+    maps = np.random.default_rng(0).random((5, 2, 3))
+    dataset = DecisionDataset(solvers.CellPath(2, 3), maps[:, None], maps)
+    convolution = torch.nn.Conv2d(1, 1, 1)
+    output = convolution(dataset.feats).detach().abs()
+    loss = func.CMAP(dataset.solver, dataset=dataset)
+    assert loss(output, dataset.sols) == loss(output.flatten(1), dataset.sols)
+    assert regret(torch.nn.Identity(), dataset) == regret(maps[..., None], dataset) == 0
+    for transposed in (output.mT, output.permute(0, 3, 1, 2)):
+        with pytest.raises(ValueError, match=r"expected \(rows, 6\)"):
+            regret(transposed, dataset)

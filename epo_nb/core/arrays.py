@@ -109,6 +109,10 @@ def as_written(values: Any, name: str) -> Array:
     return np.array(array, dtype=np.float64, order="C")
 
 # %% ../../nbs/core/arrays.ipynb #758ca7e6
+def _long_axes(shape: tuple[int, ...]) -> list[int]:
+    return [length for length in shape if length != 1]
+
+
 def require_rows(
     shape: Sequence[int],  # the shape that was given
     row_shape: tuple[int, ...],  # the natural shape of one row
@@ -118,9 +122,11 @@ def require_rows(
     "Refuse a shape that is not a non-empty batch of rows."
     given = tuple(shape)
     size = math.prod(row_shape)
-    has_whole_rows = given[1:] in ((size,), row_shape, (size, 1))
-    is_one_number_a_row = size == 1 and len(given) == 1
-    if not has_whole_rows and not is_one_number_a_row:
+    has_whole_rows = given[1:] == (size,) or _long_axes(given[1:]) in (
+        [size],
+        _long_axes(row_shape),
+    )
+    if not given or not has_whole_rows:
         raise ValueError(f"{name} has shape {given}; expected (rows, {size})")
     if given[0] == 0:
         raise ValueError(f"{name} is empty; expected at least one row")
