@@ -42,7 +42,7 @@ def test_mixed_programs_match_scipy(backend, seed):
 @pytest.mark.parametrize("integrality", [0, 1])
 def test_unbounded_and_infeasible_raise(backend, integrality):
     solver = LinearProgram([[-1, -1]], [-1], integrality=integrality, backend=backend)
-    with pytest.raises(SolveError, match="row 2 .*unbounded.*Softplus"):
+    with pytest.raises(SolveError, match="row 2 .*unbounded.*clip the predictions"):
         solver.solve([[1, 2], [2, 1], [1, -1]])
     assert solver.solve([3, 2])[1] == 2
     with pytest.raises(SolveError, match="row 0 .*infeasible"):
@@ -72,11 +72,12 @@ def test_the_time_limit_is_for_each_solve():
     assert (solver.solve(-np.random.default_rng(1).random((4000, 40)))[1] < 0).all()
 
 
-def test_an_unbounded_prediction_leaves_the_pool_alone():
-    solver = LinearProgram([[-1, -1]], [-1])
-    loss = func.CMAP(solver, pool=[[1, 0]])
+def test_a_prediction_that_no_clipping_bounds_leaves_the_pool_alone():
+    # Each unit of the second variable earns a known 0.5, which only its cost can outweigh.
+    solver = LinearProgram([[-1, -1, 0], [0, -1, 1]], [-1, 0], c=[0, 0, -0.5], predicted=[0, 1])
+    loss = func.CMAP(solver, pool=[[1, 0, 0]])
     with pytest.raises(SolveError, match="row 1 .*bound the variables"):
-        loss(torch.tensor([[2.0, 1.0], [1.0, -1.0]]), [[1, 0], [1, 0]])
+        loss(torch.tensor([[2.0, 1.0], [1.0, -1.0]]), [[1, 0, 0], [1, 0, 0]])
     assert len(loss.pool) == 1
 
 

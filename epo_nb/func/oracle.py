@@ -18,7 +18,8 @@ from typing_extensions import TypeAliasType
 from ..core.arrays import Array, as_number
 from ..core.workers import Workers
 from ..pool import SolutionPool
-from ..solvers.base import Solver, solve_queries
+from ..solvers.base import Solver
+from ..solvers.domain import solve_within_domain
 
 # %% ../../nbs/func/oracle.ipynb #294ccaba
 class Coin:
@@ -141,10 +142,8 @@ class Oracle:
     def solve(self, step: "Step", queries: Tensor) -> Array:
         "The solver's answers to `queries`, which are clipped to its domain if they have to be."
         rows = queries.numpy(force=True)
-        if step.form.outside_domain(rows):
-            rows = step.form.clip_queries(rows)
-            step.clipped = True
-        found = solve_queries(self.solver, rows, self.processes)
+        found, clipped = solve_within_domain(self.solver, rows, self.processes)
+        step.clipped |= clipped
         if step.learning:
             self.solver_calls += len(rows)
         if self.solve_ratio == "auto":

@@ -36,12 +36,17 @@ class SolveError(RuntimeError):
         "Whether solving again with more care is pointless, because the solve was stopped."
         return "time limit" in self.status or "interrupt" in self.status
 
+    @property
+    def is_unbounded(self) -> bool:
+        "Whether the costs may be to blame. Some engines say only 'infeasible or unbounded'."
+        return "unbounded" in self.status
+
     def __str__(self) -> str:
         message = f"row {self.row} has no proven optimum: {self.status}"
-        if "unbounded" in self.status:
+        if self.is_unbounded:
             message += (
-                ". If these costs are predicted, bound the variables, or keep the predictions' "
-                "sign with a last layer such as torch.nn.Softplus()"
+                ". If these costs are predicted, bound the variables, or clip the predictions so "
+                "that they keep the sign of the true costs"
             )
         return message
 

@@ -18,7 +18,7 @@ from .conic import ClarabelEngine, Cones, ScsEngine
 from .conic_units import CONIC_COMFORT, balanced, with_good_cones
 from .engine import Limits
 from .penalties import Answer, Objective, PastPenalties, factor_to_size
-from .polyhedron import FEASIBILITY, Polyhedron
+from .polyhedron import FEASIBILITY
 from ..errors import UNCHECKED, SolveError
 from ..magnitudes import without_cancellation
 
@@ -138,17 +138,7 @@ class CheckedConic(PastPenalties):
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
         "The lower and upper bounds that the linear inequalities with a single entry state."
-        region = self.region
-        inequalities = slice(region.sizes["z"], region.sizes["z"] + region.sizes["l"])
-        num_variables = region.A.shape[1]
-        linear_part = Polyhedron(  # which turns such rows into bounds
-            matrix=region.A.tocsr()[inequalities],
-            row_lower=np.full(region.sizes["l"], -np.inf),
-            row_upper=region.b[inequalities],
-            lower=np.full(num_variables, -np.inf),
-            upper=np.full(num_variables, np.inf),
-            integer=np.zeros(num_variables, bool),
-        )
+        linear_part = self.region.linear_inequalities()
         return linear_part.lower, linear_part.upper
 
     # One checked solve

@@ -16,6 +16,7 @@ from scipy import sparse
 from ...core.arrays import Array
 from ...core.files import digest
 from .engine import Limits
+from .polyhedron import Polyhedron
 from ..errors import SolveError
 
 # %% ../../../nbs/solvers/engines/conic.ipynb #df395783
@@ -43,6 +44,19 @@ class Cones:
         largest = np.zeros(len(magnitudes))
         np.maximum.at(largest, self.cone_of_row, magnitudes)
         return np.asarray(largest[self.cone_of_row])
+
+    def linear_inequalities(self) -> Polyhedron:
+        "The linear inequalities alone. A polyhedron turns those with a single entry into bounds."
+        rows = slice(self.sizes["z"], self.sizes["z"] + self.sizes["l"])
+        num_variables = self.A.shape[1]
+        return Polyhedron(
+            matrix=self.A.tocsr()[rows],
+            row_lower=np.full(self.sizes["l"], -np.inf),
+            row_upper=self.b[rows],
+            lower=np.full(num_variables, -np.inf),
+            upper=np.full(num_variables, np.inf),
+            integer=np.zeros(num_variables, bool),
+        )
 
     def fingerprint(self) -> str:
         "A digest of the constraints and of Q."

@@ -7,6 +7,7 @@ __all__ = ['LinearBackend', 'Backend', 'NamedVariables', 'Program']
 
 # %% ../../../nbs/solvers/programs/program.ipynb #00c1b203
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -122,6 +123,22 @@ class NamedVariables(NamedTuple):
         entries = (self.matrix @ points.T).T
         return {name: entries[:, rows] for name, rows in self.rows.items()}
 
+# %% ../../../nbs/solvers/programs/program.ipynb #acfbdce5
+def _open_entries(P: sparse.csr_array, region: Polyhedron | Cones, costs: Array) -> Array:
+    "The entries of P x that no bound on a variable stops from going the way that `costs` favour."
+    box = region if isinstance(region, Polyhedron) else region.linear_inequalities()
+    no_ceiling = np.isinf(box.upper)
+    no_floor = np.isinf(box.lower)
+    can_rise = (P > 0) @ no_ceiling | (P < 0) @ no_floor
+    can_fall = (P > 0) @ no_floor | (P < 0) @ no_ceiling
+    return np.asarray((costs < 0) & can_rise | (costs > 0) & can_fall)
+
+
+def _relaxed(region: Polyhedron | Cones) -> Polyhedron | Cones:
+    if isinstance(region, Cones):
+        return region
+    return replace(region, integer=np.zeros_like(region.integer))
+
 # %% ../../../nbs/solvers/programs/program.ipynb #666b7bf8
 def _fingerprint(
     region_digest: str, M: sparse.csr_array, sense: Sense, index_type: type = np.int64
@@ -224,6 +241,20 @@ class Program(Solver):
 
     def variables(self, queries: Array) -> dict[str, Array]:
         return self.named.at(self._optima(queries).points)
+
+    def unbounded_entries(self, query: Array) -> Array:
+        none = super().unbounded_entries(query)
+        if self.has_convex_costs:  # the region only bounds such a term, which would seem endless
+            return none
+        suspects = _open_entries(self._P, self.region, self.form.predicted_part(query))
+        if not suspects.any():
+            return none
+        try:
+            self._new_engine(_relaxed(self.region), self._map).minimize(query[None], [0])
+        except SolveError as error:
+            if error.is_unbounded:
+                return suspects
+        return none
 
     # From queries to points
 
