@@ -95,7 +95,7 @@ def test_tables_as_people_have_them():
     for table in (nullable, polars.cast({"k": pl.Categorical})):
         assert torch.equal(DecisionDataset(GRID, table, pl.DataFrame(C[:3])).feats, expected)
     with pytest.raises(ValueError, match="row 1, column 'b'"):
-        DecisionDataset(GRID, nullable.assign(b=pd.array([1, None, 2])), C[:3])
+        DecisionDataset(GRID, nullable.assign(b=[1, np.inf, 2]), C[:3])
     with pytest.raises(ValueError, match="different orders"):
         DecisionDataset(GRID, nullable, pd.DataFrame(C[:3], index=[2, 5, 7]))
 

@@ -14,6 +14,7 @@ from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy import typing as npt
 from typing_extensions import TypeAliasType
 
@@ -53,13 +54,16 @@ def as_array(values: Any, name: str) -> Array:
         _refuse_dates(values, name)
 
     try:
-        if hasattr(values, "iloc") and np.asarray(values.isna()).any():  # NumPy cannot read pd.NA
+        if hasattr(values, "iloc") and np.asarray(values.isna()).any():
             values = values.to_numpy(object, na_value=np.nan)
         if values is None:
             raise TypeError("found None")
         array = np.asanyarray(values)
         if array.dtype.kind not in "biufO":  # booleans, integers, floats and objects
             raise TypeError(f"found {array.dtype.name}")
+        if array.dtype == object:
+            array = array.copy()
+            array[pd.isna(array)] = np.nan  # NumPy cannot read pd.NA
         if array.dtype != np.float32:
             array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
@@ -75,18 +79,21 @@ def require_finite(
     name: str,  # the argument's name, for errors
     columns: Sequence[str] | None = None,  # names of the last axis, if it has any
     first_row: int = 0,  # the number of `array`'s first row in what the user gave
+    *,
+    allow_missing: bool = False,  # whether NaN may pass, so that only infinity is refused
 ) -> Array:
     "`array` itself, or an error that names its first missing or infinite entry."
-    finite = np.isfinite(array)
-    if finite.all():
+    is_allowed = ~np.isinf(array) if allow_missing else np.isfinite(array)
+    if is_allowed.all():
         return array
-    position = np.argwhere(np.atleast_1d(~finite))[0].tolist()
+    position = np.argwhere(np.atleast_1d(~is_allowed))[0].tolist()
     place = f"row {first_row + position[0]}"
     if len(position) > 1:
         column = columns[position[-1]] if columns else position[-1]
         place += f", column {column!r}"
+    refused = "infinity" if allow_missing else "NaN or infinity"
     raise ValueError(
-        f"{name} has {array[~finite][0]} at {place}; expected a finite number, not NaN or infinity"
+        f"{name} has {array[~is_allowed][0]} at {place}; expected a finite number, not {refused}"
     )
 
 

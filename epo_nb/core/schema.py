@@ -32,7 +32,7 @@ def _levels_in(columns: list[pd.Series]) -> list[str] | None:
     return sorted({as_label(level) for levels in categories for level in levels})
 
 
-def _numbers(column: pd.Series, name: str) -> Array:
+def _numbers(column: pd.Series, name: str, allow_missing: bool) -> Array:
     if _is_categorical(column):
         column = column.astype(object)
     kind = pd.api.types.infer_dtype(column, skipna=True)
@@ -41,22 +41,34 @@ def _numbers(column: pd.Series, name: str) -> Array:
             f"{name} column {column.name!r} holds {kind} values; expected numbers. "
             'Convert it, drop it, or mark it with .astype("category")'
         )
-    return require_finite(as_array(column, name)[:, None], name, [str(column.name)])
+    numbers = as_array(column, name)[:, None]
+    return require_finite(numbers, name, [str(column.name)], allow_missing=allow_missing)
 
 
-def _indicators(column: pd.Series, levels: list[str], name: str) -> Array:
+def _indicators(column: pd.Series, levels: list[str], name: str, allow_missing: bool) -> Array:
     # Only the distinct values are turned into text, which matters for a million rows.
     codes, distinct = pd.factorize(column)
     of_distinct = pd.Index(levels).get_indexer([as_label(value) for value in distinct])
     positions = np.append(of_distinct, -1)[codes]  # a missing value has the code -1, and keeps it
-    if (positions < 0).any():
-        row = int(positions.argmin())
+    is_missing = codes < 0
+    is_refused = (positions < 0) & ~is_missing if allow_missing else positions < 0
+    if is_refused.any():
+        row = int(is_refused.argmax())
         raise ValueError(
             f"{name} has {brief(column.iloc[row])} at row {row}, column {column.name!r}; "
             f"expected one of {levels[:_LEVELS_SHOWN]}"
         )
-    known = pd.Categorical.from_codes(positions, levels)
-    return np.asarray(pd.get_dummies(known), dtype=np.float64)
+    indicators = np.asarray(positions[:, None] == np.arange(len(levels)), dtype=np.float64)
+    indicators[is_missing] = np.nan
+    return indicators
+
+
+def _categories(indicators: Array, levels: list[str]) -> pd.Categorical:
+    "The column that `_indicators` turns into `indicators`."
+    codes = np.full(len(indicators), -1)  # which pandas reads as missing
+    rows, chosen = np.nonzero(indicators > 0)
+    codes[rows] = chosen
+    return pd.Categorical.from_codes(codes, levels)
 
 # %% ../../nbs/core/schema.ipynb #d7ae4c57
 @dataclass(frozen=True)
@@ -92,18 +104,18 @@ class Schema:
                 names += [f"{column}={level}" for level in levels]
         return names
 
-    def encode(self, feats: ArrayLike, name: str) -> Array:
-        "Finite features, matched by name if both sides have names."
+    def encode(self, feats: ArrayLike, name: str, *, allow_missing: bool = False) -> Array:
+        "Features, matched by name if both sides have names. Each is finite, or NaN if allowed."
         if not is_table(feats):
-            return require_finite(as_array(feats, name), name)
+            return require_finite(as_array(feats, name), name, allow_missing=allow_missing)
         wanted = self.levels or Schema.learn(feats, name).levels
         frame = select(feats, list(wanted), name)
         blocks = [np.empty((len(frame), 0))]
         for column, levels in wanted.items():
             if levels is None:
-                blocks.append(_numbers(frame[column], name))
+                blocks.append(_numbers(frame[column], name, allow_missing))
             else:
-                blocks.append(_indicators(frame[column], levels, name))
+                blocks.append(_indicators(frame[column], levels, name, allow_missing))
         return np.hstack(blocks)
 
     def decode(self, matrix: Array) -> pd.DataFrame:
@@ -111,9 +123,8 @@ class Schema:
         table = {}
         start = 0
         for column, levels in self.levels.items():
-            if levels:
-                chosen = matrix[:, start : start + len(levels)].argmax(axis=1)
-                table[column] = pd.Categorical.from_codes(chosen, levels)
+            if levels is not None:
+                table[column] = _categories(matrix[:, start : start + len(levels)], levels)
                 start += len(levels)
             else:
                 table[column] = matrix[:, start]
@@ -124,7 +135,7 @@ class Schema:
         "Features that `source` encoded, as this schema would have encoded them."
         if not self.levels or not source.levels or self.feature_names == source.feature_names:
             return matrix
-        return self.encode(source.decode(matrix), name).astype(matrix.dtype)
+        return self.encode(source.decode(matrix), name, allow_missing=True).astype(matrix.dtype)
 
     def is_labelled_row(self, feats: object) -> bool:
         "Whether `feats` is one row of a table like the training table, such as `table.iloc[0]`."

@@ -29,7 +29,9 @@ _NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64}
 def _converted(array: Array, dtype: torch.dtype, name: str) -> Array:
     "A copy of `array` in `dtype`, refused if that cannot hold it."
     limit = torch.finfo(dtype).max
-    if array.size and float(max(array.max(), -array.min())) > limit:
+    greatest = np.fmax.reduce(array, axis=None, initial=0)  # unlike `max`, it passes over NaN
+    least = np.fmin.reduce(array, axis=None, initial=0)
+    if float(max(greatest, -least)) > limit:
         overflowed = np.where(abs(array) > limit, np.inf, 0)
         require_finite(overflowed, f"{name} as {dtype}")
     return np.array(array, dtype=_NUMPY_TYPES[dtype], order="C")
@@ -44,7 +46,8 @@ class DecisionDataset(Dataset[tuple[Tensor, ...]]):
     Arguments:
 
     - `solver`: the problem, as a `Solver` or a PyEPO model.
-    - `feats`: features of shape `(n, ...)`, or a table. `load` passes a file's `Instances` here.
+    - `feats`: features of shape `(n, ...)`, or a table. Missing values are kept as NaN. `load`
+      passes a file's `Instances` here.
     - `costs`: the true costs, `(n, d)`. Leave them out if only the decisions are known.
     - `processes`: workers for labelling: a number, 0 for all cores, or an executor.
     - `solutions`: the decisions that were taken, `(n, width)`. With them nothing is solved.

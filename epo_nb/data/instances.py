@@ -49,7 +49,7 @@ def _require_resolution(feats: Array, schema: Schema, dtype: DTypeLike) -> None:
     is_rounded = feats.itemsize > np.dtype(dtype).itemsize
     if not is_rounded or feats.ndim != 2 or not len(feats):
         return
-    low, high = feats.min(axis=0), feats.max(axis=0)
+    low, high = np.fmin.reduce(feats), np.fmax.reduce(feats)  # these pass over missing values
     size = np.maximum(abs(low), abs(high))
     is_flattened = (_ROUND_OFF * size < high - low) & (high - low < _FLOAT32_RESOLUTION * size)
     if is_flattened.any():
@@ -89,7 +89,7 @@ def gather_instances(
     reordered = names_as_given not in (None, cost_names)
 
     schema = Schema.learn(feats, "feats", cost_names)
-    x = schema.encode(feats, "feats")
+    x = schema.encode(feats, "feats", allow_missing=True)
     if x.ndim == 0:
         raise ValueError("feats is a single number; expected one row for each instance")
     _require_resolution(x, schema, dtype)

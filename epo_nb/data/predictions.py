@@ -112,13 +112,31 @@ def run_regressor(regressor: Regressor, dataset: DecisionDataset, trained_on: Sc
     return costs_for(dataset, predicted, trained_on)
 
 # %% ../../nbs/data/predictions.ipynb #4e1462b1
+def _blame_missing_features(dataset: DecisionDataset, outputs: Array) -> None:
+    "Refuse `outputs` that are NaN for a row with a missing feature."
+    if len(outputs) != len(dataset) or not np.isnan(outputs).any():
+        return
+    is_missing = np.isnan(dataset.feats.numpy()).reshape(len(dataset), -1)
+    has_failed = np.isnan(outputs).reshape(len(dataset), -1).any(axis=1, keepdims=True)
+    places = np.argwhere(is_missing & has_failed)
+    if len(places):
+        row, column = places[0].tolist()
+        feature = dataset.schema.feature_names[column] if dataset.schema.levels else column
+        raise ValueError(
+            f"the model predicts NaN for row {row}, in which the feature {feature!r} is missing. "
+            "Fill in the missing features, or pass what fit returned, which does so"
+        )
+
+
 def predict_costs(model: Any, dataset: DecisionDataset, batch_size: int = BATCH_SIZE) -> Array:
     "The `(n, d)` costs that a `ModelLike` predicts for the dataset."
     no_names = Schema()
     if isinstance(model, CostPredictor):
         return model.predict_dataset(dataset, batch_size)
     if isinstance(model, nn.Module):
-        return costs_for(dataset, run_model(model, dataset.feats, batch_size), no_names)
+        outputs = run_model(model, dataset.feats, batch_size)
+        _blame_missing_features(dataset, outputs)
+        return costs_for(dataset, outputs, no_names)
     if hasattr(model, "predict"):
         return run_regressor(model, dataset, no_names)
     return costs_for(dataset, model(dataset.feats) if callable(model) else model, no_names)
