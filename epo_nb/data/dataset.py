@@ -50,7 +50,8 @@ class DecisionDataset(Dataset[tuple[Tensor, ...]]):
       passes a file's `Instances` here.
     - `costs`: the true costs, `(n, d)`. Leave them out if only the decisions are known.
     - `processes`: workers for labelling: a number, 0 for all cores, or an executor.
-    - `solutions`: the decisions that were taken, `(n, width)`. With them nothing is solved.
+    - `solutions`: the decisions that were taken, `(n, width)`. With them nothing is solved. One
+      that the solver can tell to be infeasible is refused.
     - `progress`: a folder in which labelling keeps finished rows, and from which it resumes.
     - `dtype`: of the tensors: `torch.float32` or `torch.float64`.
 

@@ -42,6 +42,7 @@ class Instances:
 # %% ../../nbs/data/instances.ipynb #149b1d5a
 _FLOAT32_RESOLUTION = 1e-6  # of a feature's size; less variation leaves it only a few values
 _ROUND_OFF = 1e-12  # of a feature's size; less variation means that it is a constant
+_MOST_ROWS_CHECKED = 2048  # at once, since a check holds a number for each row and constraint
 
 
 def _require_resolution(feats: Array, schema: Schema, dtype: DTypeLike) -> None:
@@ -61,10 +62,22 @@ def _require_resolution(feats: Array, schema: Schema, dtype: DTypeLike) -> None:
         )
 
 
+def _require_feasible(solver: Solver, w: Array) -> None:
+    step = min(solver.pace.max_rows, _MOST_ROWS_CHECKED)
+    for first in range(0, len(w), step):
+        violation = solver.find_infeasible(w[first : first + step].astype(float))
+        if violation is not None:
+            row, rule = violation
+            raise ValueError(
+                f"row {first + row} of solutions is not feasible for {solver!r}: {rule}"
+            )
+
+
 def _observed(solver: Solver, costs: Array, solutions: ArrayLike, schema: Schema) -> Labelled:
     "Labels from the decisions that were taken, with nothing solved."
     form = replace(solver.form, cost_names=schema.cost_names)
     w = form.read_solutions(without_helpers(solver, solutions), "solutions", len(costs))
+    _require_feasible(solver, w)
     return Labelled(costs, w.copy(), optima=form.objective(costs, w), gaps=np.zeros(len(w)))
 
 

@@ -18,6 +18,7 @@ import numpy as np
 from ..core.arrays import Array, ArrayLike, as_array, as_choice, as_count, require_finite
 from ..core.workers import Pace, Workers, as_workers, spread
 from .errors import in_row
+from .feasibility import Violation
 from .form import Form, Sense
 from .magnitudes import rescale
 
@@ -142,6 +143,23 @@ class Solver(ABC):
             array([False,  True])
         """
         return np.zeros(self.num_cost, bool)
+
+    def find_infeasible(self, solutions: Array) -> Violation | None:
+        """Look for a decision that is certainly infeasible, without solving anything.
+
+        Arguments:
+
+        - `solutions`: finite float64 numbers of shape `(batch, width)`.
+
+        Returns its row and the rule that it breaks, in words, or None if none was found. Round-off
+        breaks no rule. By default a solver cannot tell, and finds none.
+
+        Example:
+
+            >>> TopK(3, k=1).find_infeasible(np.array([[0.0, 1.0, 0.0], [1.0, 1.0, 0.0]]))
+            (1, 'it takes 2 items; expected 1')
+        """
+        return None
 
     def cost_identities(self) -> Sequence[object] | None:
         """What each cost belongs to, such as its arc; None if the solver does not say.

@@ -14,6 +14,13 @@ from ...core.arrays import Array, as_count
 from ...core.files import digest
 from ..base import Solver, pace_for
 from .shortest_path import ShortestPath
+from epo_nb.solvers.feasibility import (
+    Violation,
+    count_at_nodes,
+    cut_off,
+    first_broken,
+    first_not_binary,
+)
 from ..magnitudes import BELOW_OVERFLOW
 
 # %% ../../../nbs/solvers/builtin/cell_path.ipynb #965eb336
@@ -56,6 +63,7 @@ class CellPath(Solver):
         super().__init__((as_count(rows, "rows"), as_count(columns, "columns")))
         arcs = _arcs_of_map(rows, columns)
         self._graph = ShortestPath(arcs, source=_OUTSIDE, target=self.num_cost - 1)
+        self._cell_left = np.array([tail for tail, _ in arcs])
         self._cell_entered = np.array([head for _, head in arcs])
         self.fingerprint = digest("cells", self.cost_shape)
         # A slice grows to one entry for each arc, and should still fit the processor's cache.
@@ -63,6 +71,33 @@ class CellPath(Solver):
 
     def cost_identities(self) -> list[str]:
         return [f"cell {place}" for place in np.ndindex(self.cost_shape)]
+
+    def find_infeasible(self, solutions: Array) -> Violation | None:
+        visited = solutions.round() == 1
+        tails = self._cell_left[1:]  # without the arc from outside
+        heads = self._cell_entered[1:]
+        steps = visited[:, tails] & visited[:, heads]
+        neighbours = count_at_nodes(steps, heads, self.num_cost)
+        needed = np.full(self.num_cost, 2)  # one neighbour to come from, and one to go to
+        needed[0] -= 1
+        needed[-1] -= 1
+
+        def cell(number: int) -> str:
+            return f"the cell {divmod(int(number), self.cost_shape[1])}"
+
+        return (
+            first_not_binary(solutions)
+            or first_broken(
+                ~visited & (needed < 2), lambda _, k: f"it leaves out {cell(k)}, an end of the path"
+            )
+            or first_broken(
+                visited & (neighbours < needed), lambda _, k: f"{cell(k)} is a dead end"
+            )
+            or first_broken(
+                cut_off(steps, tails, heads, self.num_cost, root=0),
+                lambda _, arc: f"{cell(heads[arc])} is cut off from the start",
+            )
+        )
 
     def minimize(self, queries: Array) -> Array:
         arc_costs = queries.take(self._cell_entered, axis=1)

@@ -22,6 +22,7 @@ from ..engines.highs import HighsEngine
 from ..engines.penalties import Objective
 from ..engines.polyhedron import Polyhedron
 from ..errors import in_row
+from ..feasibility import LINEAR_SLACK, Violation, first_broken, first_not_binary
 from ..magnitudes import rescale
 
 # %% ../../../nbs/solvers/builtin/knapsack.ipynb #42a5f467
@@ -150,6 +151,16 @@ class Knapsack(Solver):
 
     def cost_traits(self) -> list[list[float]]:
         return list(self.weights.T.tolist())
+
+    def find_infeasible(self, solutions: Array) -> Violation | None:
+        loads = solutions.round() @ self.weights.T
+        return first_not_binary(solutions) or first_broken(
+            loads > self.capacity * (1 + LINEAR_SLACK),
+            lambda row, dim: (
+                f"its items weigh {loads[row, dim]:g} in dimension {dim}; "
+                f"expected at most the capacity, {self.capacity[dim]:g}"
+            ),
+        )
 
     def minimize(self, queries: Array) -> Array:
         values = np.maximum(self.form.signed(queries), 0)

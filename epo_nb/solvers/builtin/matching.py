@@ -12,6 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from ...core.arrays import Array, as_count
 from ...core.files import digest
 from ..base import Solver
+from ..feasibility import Violation, first_broken, first_not_binary
 from ..form import Sense
 from ..magnitudes import BELOW_OVERFLOW
 
@@ -44,6 +45,23 @@ class Assignment(Solver):
 
     def cost_identities(self) -> list[str]:
         return [f"match {place}" for place in np.ndindex(self.cost_shape)]
+
+    def find_infeasible(self, solutions: Array) -> Violation | None:
+        matched = solutions.round().reshape(-1, *self.cost_shape)
+        return (
+            first_not_binary(solutions)
+            or self._wrongly_matched(matched.sum(axis=2), "row")
+            or self._wrongly_matched(matched.sum(axis=1), "column")
+        )
+
+    def _wrongly_matched(self, partners: Array, side: str) -> Violation | None:
+        "`partners` counts the matches of each member of one side."
+        is_shorter = partners.shape[1] == min(self.cost_shape)
+        expected = "1" if is_shorter else "at most 1"
+        return first_broken(
+            partners != 1 if is_shorter else partners > 1,
+            lambda row, k: f"its {side} {k} has {partners[row, k]:g} matches; expected {expected}",
+        )
 
     def minimize(self, queries: Array) -> Array:
         matched = np.zeros((len(queries), *self.cost_shape))

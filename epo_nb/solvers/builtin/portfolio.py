@@ -16,6 +16,7 @@ from ...core.files import digest
 from ..base import Solver, solve_queries
 from ..capping import minimize_capped
 from ..errors import in_row
+from ..feasibility import CONIC_SLACK, Violation, first_broken
 from ..magnitudes import BELOW_OVERFLOW
 from ..programs.cvxpy_model import from_cvxpy
 
@@ -175,6 +176,27 @@ class Portfolio(Solver):
 
     def cost_traits(self) -> list[float]:
         return list(self.covariance.diagonal().tolist())
+
+    def find_infeasible(self, solutions: Array) -> Violation | None:
+        totals = solutions.sum(axis=1, keepdims=True)
+        risks = (solutions @ self._risk * solutions).sum(axis=1, keepdims=True)  # the limit is 1
+        terms = (abs(solutions) @ abs(self._risk) * abs(solutions)).sum(axis=1, keepdims=True)
+        return (
+            first_broken(
+                solutions < -CONIC_SLACK,
+                lambda row, k: (
+                    f"asset {k} has the weight {solutions[row, k]:g}; expected at least 0"
+                ),
+            )
+            or first_broken(
+                abs(totals - 1) > CONIC_SLACK,
+                lambda row, _: f"its weights sum to {totals[row, 0]:g}; expected 1",
+            )
+            or first_broken(
+                risks > 1 + 2 * CONIC_SLACK * terms,  # a square doubles a relative error
+                lambda row, _: f"its variance is {risks[row, 0]:g} times the limit",
+            )
+        )
 
     def minimize(self, queries: Array) -> Array:
         return minimize_capped(self._weights, queries, used=1)

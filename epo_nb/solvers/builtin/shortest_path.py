@@ -19,6 +19,13 @@ from ...core.compiled import compiled
 from ...core.files import digest
 from ...core.tables import as_label, is_table
 from ..base import Solver
+from epo_nb.solvers.feasibility import (
+    Violation,
+    count_at_nodes,
+    cut_off,
+    first_broken,
+    first_not_binary,
+)
 from ..magnitudes import BELOW_OVERFLOW
 
 # %% ../../../nbs/solvers/builtin/shortest_path.ipynb #0bd7db0d
@@ -209,6 +216,31 @@ class ShortestPath(Solver):
 
     def cost_identities(self) -> list[str]:
         return [f"{as_label(tail)} → {as_label(head)}" for tail, head in self.arcs]
+
+    def find_infeasible(self, solutions: Array) -> Violation | None:
+        used = solutions.round() == 1
+        entering = count_at_nodes(used, self._heads, self._num_nodes)
+        leaving = count_at_nodes(used, self._tails, self._num_nodes)
+        # With one more arc, from the target back to the source, a path is a single loop.
+        closed_entering = entering + (np.arange(self._num_nodes) == self._start)
+        closed_leaving = leaving + (np.arange(self._num_nodes) == self._end)
+
+        expected = f"expected one path from {self.source!r} to {self.target!r}"
+        return (
+            first_not_binary(solutions)
+            or first_broken(
+                (closed_entering != closed_leaving) | (closed_entering > 1),
+                lambda row, node: (
+                    f"{entering[row, node]} of its arcs enter the node "
+                    f"{list(_number_nodes(self.arcs))[node]!r} and {leaving[row, node]} leave it; "
+                    + expected
+                ),
+            )
+            or first_broken(
+                cut_off(used, self._tails, self._heads, self._num_nodes, root=self._start),
+                lambda _, arc: f"the arc {self.arcs[arc]} is on a separate loop; {expected}",
+            )
+        )
 
     def minimize(self, queries: Array) -> Array:
         if self._has_cycle:

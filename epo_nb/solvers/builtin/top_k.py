@@ -11,6 +11,7 @@ import numpy as np
 from ...core.arrays import Array, as_count, as_number
 from ...core.files import digest
 from ..base import Solver
+from ..feasibility import Violation, first_broken, first_not_binary
 from ..form import Sense
 
 # %% ../../../nbs/solvers/builtin/top_k.ipynb #b6f2a346
@@ -36,6 +37,12 @@ class TopK(Solver):
         self.k = as_count(k, "k")
         as_number(self.k, "k", low=1, high=num_items)
         self.fingerprint = digest("top", self.num_cost, self.k, sense)
+
+    def find_infeasible(self, solutions: Array) -> Violation | None:
+        taken = solutions.round().sum(axis=1, keepdims=True)
+        return first_not_binary(solutions) or first_broken(
+            taken != self.k, lambda row, _: f"it takes {taken[row, 0]:g} items; expected {self.k}"
+        )
 
     def minimize(self, queries: Array) -> Array:
         cutoff = np.partition(queries, self.k - 1, axis=1)[:, self.k - 1, None]

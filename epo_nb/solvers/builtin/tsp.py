@@ -19,6 +19,13 @@ from .subtour_cuts import graph_of, tour_by_cuts
 from ..capping import minimize_capped
 from ..engines.engine import LARGEST_COST
 from ..errors import in_row
+from epo_nb.solvers.feasibility import (
+    Violation,
+    count_at_nodes,
+    cut_off,
+    first_broken,
+    first_not_binary,
+)
 from ..magnitudes import BELOW_OVERFLOW
 
 # %% ../../../nbs/solvers/builtin/tsp.ipynb #bc9c5fbf
@@ -92,6 +99,22 @@ class TSP(Solver):
 
     def cost_identities(self) -> list[str]:
         return [f"edge {i}, {j}" for i, j in self.edges.tolist()]
+
+    def find_infeasible(self, solutions: Array) -> Violation | None:
+        used = solutions.round() == 1
+        i, j = self.edges.T
+        degrees = count_at_nodes(used, i, self.num_nodes) + count_at_nodes(used, j, self.num_nodes)
+        return (
+            first_not_binary(solutions)
+            or first_broken(
+                degrees != 2,
+                lambda row, node: f"{degrees[row, node]} edges meet at node {node}; expected 2",
+            )
+            or first_broken(
+                cut_off(used, i, j, self.num_nodes, root=0),
+                lambda _, edge: f"node {i[edge]} is on another loop than node 0; expected one tour",
+            )
+        )
 
     def minimize(self, queries: Array) -> Array:
         return minimize_capped(self._tours, queries, used=self.num_nodes)

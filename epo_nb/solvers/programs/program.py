@@ -26,10 +26,12 @@ from ..engines.highs import HighsEngine
 from ..engines.penalties import Objective
 from ..engines.polyhedron import Polyhedron
 from ..errors import SolveError
+from ..feasibility import Violation
 from ..form import Form, Sense
 from ..magnitudes import BELOW_OVERFLOW
 from .derived import DerivedEntries, lifted
 from .floors import Floors
+from .observed import DecisionCheck
 
 # %% ../../../nbs/solvers/programs/program.ipynb #6cfe2444
 LinearBackend = Literal["highs", "gurobi"]
@@ -122,6 +124,15 @@ class NamedVariables(NamedTuple):
         "The values of each variable, with one leading axis for the points."
         entries = (self.matrix @ points.T).T
         return {name: entries[:, rows] for name, rows in self.rows.items()}
+
+    def name_of(self, column: int) -> str:
+        "What the user calls one of the engine's variables, for an error."
+        entries = sparse.csc_array(self.matrix)[:, [column]].nonzero()[0]
+        for name, rows in self.rows.items():
+            places = np.argwhere(np.isin(rows, entries))
+            if len(places):
+                return f"{name}{places[0].tolist() or ''}"
+        return f"helper[{column}]"
 
 # %% ../../../nbs/solvers/programs/program.ipynb #acfbdce5
 def _open_entries(P: sparse.csr_array, region: Polyhedron | Cones, costs: Array) -> Array:
@@ -255,6 +266,15 @@ class Program(Solver):
             if error.is_unbounded:
                 return suspects
         return none
+
+    def find_infeasible(self, solutions: Array) -> Violation | None:
+        return self._decision_check.find_infeasible(solutions)
+
+    @cached_property
+    def _decision_check(self) -> DecisionCheck:
+        # With quadratic costs, the known term is more than its row of M.
+        linear_entries = self._map if self._Q is None else self._map[: self.num_cost]
+        return DecisionCheck(self.region, linear_entries, self.named.name_of)
 
     # From queries to points
 
