@@ -84,11 +84,11 @@ def write_file(path: PathLike, kind: str, arrays: dict[str, Array], details: Any
                 drafts.rmdir()
 
 
-def _check_header(header: dict[str, str], path: PathLike, kind: str) -> None:
+def _check_header(header: dict[str, str], path: PathLike, kinds: tuple[str, ...]) -> None:
     "Refuse a file of another kind, or from a later release."
-    if header.get("kind") != f"epo_nb {kind}":
+    if header.get("kind") not in [f"epo_nb {kind}" for kind in kinds]:
         found = header.get("kind", "another program's data")
-        raise ValueError(f"{path} holds {found}; expected epo_nb {kind}")
+        raise ValueError(f"{path} holds {found}; expected epo_nb {kinds[0]}")
     if int(header["version"]) > FORMAT_VERSION:
         raise ValueError(
             f"{path} has format version {header['version']}, and this release reads up "
@@ -96,12 +96,12 @@ def _check_header(header: dict[str, str], path: PathLike, kind: str) -> None:
         )
 
 
-def read_file(path: PathLike, kind: str) -> tuple[dict[str, Array], Any]:
-    "The arrays and details that `write_file` stored."
+def read_file(path: PathLike, *kinds: str) -> tuple[dict[str, Array], Any]:
+    "The arrays and details that `write_file` stored, in a file of one of these kinds."
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = file.metadata() or {}
-            _check_header(header, path, kind)
+            _check_header(header, path, kinds)
             arrays = {name: file.get_tensor(name) for name in file.keys()}
     except SafetensorError as error:
         raise ValueError(f"{path} is truncated, damaged or not an epo_nb file: {error}") from None

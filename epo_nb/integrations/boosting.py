@@ -15,8 +15,8 @@ import torch
 from ..core.arrays import Array
 from ..data.accepting import DatasetLike, as_dataset
 from ..data.dataset import DecisionDataset
+from ..train.lesson import stand_in_costs
 from ..train.objective import LossLike, Objective
-from ..train.recipe import stand_in_costs
 
 # %% ../../nbs/integrations/boosting.ipynb #5e862075
 _INSTANCES_AT_ONCE = 256  # in one call of the loss, whose memory grows with batch × pool

@@ -10,11 +10,13 @@ import contextlib
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..core.arrays import Array
 from ..data.predictions import run_model
 from .predictor import Predictor
+from .states import State
+from .units import reads_codes
 
 # %% ../../nbs/train/behaviour.ipynb #953c37f4
 _ROWS = 4
@@ -25,9 +27,8 @@ def _answers(predictor: Predictor) -> Array | None:
     # RandomState, because NumPy promises that its numbers will never change.
     shape = predictor.feature_shape or (1,)
     normal = np.random.RandomState(0).normal(size=(_ROWS, *shape))
-    reads_codes = any(isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in predictor.modules())
     # On a GPU, a code that is out of range is no exception but the end of the process.
-    for inputs in [0 * normal] if reads_codes else [normal, 1.0 * (normal > 0)]:
+    for inputs in [0 * normal] if reads_codes(predictor.model) else [normal, 1.0 * (normal > 0)]:
         with contextlib.suppress(RuntimeError, IndexError, ValueError, AssertionError):
             answers = run_model(predictor.model, torch.tensor(inputs))
             if np.isfinite(answers).all():
@@ -51,7 +52,7 @@ def _agree(first: Array, second: Array, share: float) -> bool:
 
 
 def require_network(
-    predictor: Predictor, weights: dict[str, Tensor], stored: dict[str, Tensor], name: str
+    predictor: Predictor, weights: State, stored: dict[str, Tensor], name: str
 ) -> None:
     "Give `predictor` the stored weights, unless they were trained in another network."
     refusal = f"{name} holds the weights of another network than predmodel"

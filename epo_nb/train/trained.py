@@ -7,10 +7,9 @@ __all__ = ['Trained']
 
 # %% ../../nbs/train/trained.ipynb #3a2928c7
 from dataclasses import dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Literal, Self, cast
 
 import pandas as pd
-import torch
 from torch import nn
 
 from ..core.arrays import Array, ArrayLike
@@ -20,11 +19,20 @@ from ..data.dataset import DecisionDataset
 from ..solvers.base import Solver
 from ..solvers.foreign import SolverLike, as_solver
 from ..solvers.identity import describe_problem, require_same_costs
+from .auto.model import AutoModel
 from .behaviour import behaviour, require_network
-from .checkpoint import read_states, write_states
+from .checkpoint import CHECKPOINT
 from .predictor import Predictor
+from .regressors import RegressorModule
+from .states import read_states, write_states
+
+if TYPE_CHECKING:
+    import plotnine
 
 # %% ../../nbs/train/trained.ipynb #71b3a521
+_TRAINED = "trained predictor"
+
+
 @dataclass(eq=False)
 class Trained:
     """What `fit` returns: a cost predictor, and the problem that it was trained for.
@@ -34,6 +42,7 @@ class Trained:
     - `predictor`: a torch module from raw features to costs.
     - `history`: a table with one row for each epoch.
     - `solver`: the problem in which `decide` solves.
+    - `candidates`: after `fit("auto")`, a table of what was tried and why it was or was not chosen.
 
     Example:
 
@@ -51,6 +60,7 @@ class Trained:
     predictor: Predictor = field(repr=False)
     history: pd.DataFrame = field(repr=False)
     solver: Solver
+    candidates: pd.DataFrame | None = field(default=None, repr=False)
 
     def predict(self, feats: ArrayLike) -> Array:
         """Predict costs.
@@ -64,13 +74,13 @@ class Trained:
         """
         schema = self.predictor.schema
         is_labelled_row = schema.is_labelled_row(feats)
-        x = schema.encode(pd.Series(feats).to_frame().T if is_labelled_row else feats, "feats")
-        if not x.size:
+        x = self.predictor.encode(pd.Series(feats).to_frame().T if is_labelled_row else feats)
+        if not x.numel():
             raise ValueError("feats is empty; expected at least one instance")
-        lacks_batch_axis = x.shape == self.predictor.feature_shape
+        lacks_batch_axis = self.predictor.is_one_instance(x)
         if lacks_batch_axis:
             x = x[None]
-        costs = self.predictor.predict_encoded(torch.tensor(x.copy()))
+        costs = self.predictor.predict_encoded(x)
         return costs[0] if lacks_batch_axis or is_labelled_row else costs
 
     def decide(self, feats: ArrayLike, named: bool = False) -> Array | dict[str, Array]:
@@ -90,33 +100,80 @@ class Trained:
         "The costs of the dataset's instances, matched by name. `regret` calls this."
         return self.predictor.predict_dataset(dataset, batch_size)
 
+    def plot(self) -> "plotnine.ggplot":
+        "A figure of the candidates that `fit('auto')` tried, or else of the history."
+        from epo_nb import plots  # here, because plotnine is slow to load
+
+        if self.candidates is None:
+            return plots.plot_history(self)
+        return plots.plot_candidates(self.candidates)
+
     def save(self, path: PathLike) -> None:
         "Store the weights, the units, the names and the history in the file `path`."
+        model = self.predictor.model
+        if isinstance(model, RegressorModule):
+            raise TypeError(
+                f"{type(model.regressor).__name__} can only be stored as a pickle, which runs code "
+                "when it is opened and may not open in another version of scikit-learn. Pickle this "
+                "object if you accept that, or use fit('auto') or a torch module"
+            )
         details = self.predictor.schema.to_json() | {
             "shape": self.predictor.feature_shape,
             "history": self.history.to_dict("list"),
             "problem": describe_problem(self.solver),
         }
         states = {"predictor": self.predictor.state_dict(), "behaviour": behaviour(self.predictor)}
-        write_states(path, "trained predictor", states, details)
+        if isinstance(model, AutoModel):
+            details["auto"] = model.describe()
+        if self.candidates is not None:
+            details["candidates"] = self.candidates.to_dict("list")
+        write_states(path, _TRAINED, states, details)
 
     @classmethod
-    def load(cls, path: PathLike, predmodel: nn.Module, solver: SolverLike) -> Self:
-        """Open a stored model. The file holds no code, so the network and the solver are given again.
+    def load(
+        cls,
+        path: PathLike,
+        predmodel: nn.Module | Literal["auto"] | SolverLike = "auto",
+        solver: SolverLike | None = None,
+    ) -> Self:
+        """Open a stored model. The file holds no code, so the solver and any network are given again.
+
+        Call it as `load(path, predmodel, solver)`, or after `fit("auto")` as `load(path, solver)`.
 
         Arguments:
 
-        - `path`: a file that `save` wrote.
+        - `path`: a file that `save` wrote, or a checkpoint, of which the best weights are taken.
         - `predmodel`: a network built like the one that was trained. Its weights do not matter.
         - `solver`: the problem to decide in. Its constraints may have changed, but not its costs.
         """
-        states, details = read_states(path, "trained predictor")
+        if solver is None:
+            if isinstance(predmodel, nn.Module | str):
+                raise TypeError("load needs the solver, which a file cannot hold")
+            predmodel, solver = "auto", predmodel
         solver = as_solver(solver)
-        schema = Schema.from_json(details)
-        schema.require_order_of_costs(solver.cost_names)
-        # A file of version 1 describes only the form.
-        require_same_costs(solver, details.get("problem") or {"form": details["form"]}, str(path))
+        states, details = read_states(path, _TRAINED, CHECKPOINT)
 
-        predictor = Predictor(predmodel, solver, details["shape"], schema)
-        require_network(predictor, states["predictor"], states.get("behaviour", {}), str(path))
-        return cls(predictor.eval(), pd.DataFrame(details["history"]), solver)
+        # A checkpoint of version 1 describes neither the names, nor the shape, nor the problem.
+        # A model of version 1 describes the problem only by its form.
+        schema = Schema.from_json({"columns": None} | details)
+        schema.require_order_of_costs(solver.cost_names)
+        if "problem" in details or "form" in details:
+            require_same_costs(
+                solver, details.get("problem") or {"form": details["form"]}, str(path)
+            )
+
+        if isinstance(predmodel, str):
+            if "auto" not in details:
+                raise ValueError(
+                    f"{path} holds a network's weights; expected load(path, predmodel, solver)"
+                )
+            predmodel = AutoModel.described(details["auto"], solver.num_cost)
+        elif "auto" in details:
+            raise ValueError(f"{path} came from fit('auto'); expected load(path, solver)")
+
+        # A run that was stopped in its first stage has no best weights yet.
+        weights = states.get("predictor") or states.get("best") or states["model"]
+        predictor = Predictor(cast(nn.Module, predmodel), solver, details.get("shape"), schema)
+        require_network(predictor, weights, states.get("behaviour", {}), str(path))
+        candidates = pd.DataFrame(details["candidates"]) if "candidates" in details else None
+        return cls(predictor.eval(), pd.DataFrame(details["history"]), solver, candidates)

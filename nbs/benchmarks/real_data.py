@@ -14,6 +14,24 @@ def icon_days(x, seed):
     return (x - x[days[0]].mean(axis=(0, 1))) / x[days[0]].std(axis=(0, 1)), days
 
 
+def overdose_years():
+    """Standardised features and deaths by year and tract, and the years of each part."""
+    parts = [
+        pd.read_csv(DATA / "overdoses" / f"{part}_x.csv").merge(
+            pd.read_csv(DATA / "overdoses" / f"{part}_y.csv"), on=["geoid", "timestep"]
+        )
+        for part in ("train", "valid", "test")
+    ]
+    table = pd.concat(parts).set_index(["timestep", "geoid"]).sort_index()
+    ends = np.cumsum([part.timestep.nunique() for part in parts])
+    deaths = table.pop("deaths").to_numpy(float).reshape(ends[-1], -1)
+    x = table.to_numpy().reshape(*deaths.shape, -1)
+    x = x[..., x[: ends[0]].std(axis=(0, 1)) > 0]  # one lag reaches back before the first record
+    seen = x[: ends[0]]
+    years = np.split(np.arange(ends[-1]), ends[:-1])
+    return (x - seen.mean(axis=(0, 1))) / seen.std(axis=(0, 1)), deaths, years
+
+
 def wine_pairs(seed, sizes):
     """Training, validation and test pairs of red wines, with no wine in two parts."""
     wines = pd.read_csv(DATA / "wine" / "winequality-red.csv", sep=";").drop_duplicates()
