@@ -58,11 +58,15 @@ def test_labelling_goes_on_without_solving(v1, tmp_path, monkeypatch):
 def test_trained_model_and_checkpoint(v1, tmp_path):
     shutil.copyfile(v1.folder / "checkpoint.safetensors", tmp_path / "run")
     dataset = data.DecisionDataset(v1.grid(), v1.FEATURES, v1.COSTS)
-    for trained in (
-        train.Trained.load(v1.folder / "trained.safetensors", v1.network(), v1.grid()),
-        train.fit(v1.network(), dataset, epochs=5, checkpoint=tmp_path / "run"),
+    with pytest.raises(ValueError, match="open it with Trained.load"):
+        train.fit(v1.network(), dataset, epochs=5, checkpoint=tmp_path / "run")
+    for path, feats in (
+        (v1.folder / "trained.safetensors", v1.FEATURES),
+        (tmp_path / "run", dataset.feats),
     ):
-        predicted = trained.predict(v1.FEATURES)
+        train.Trained.load(path, v1.network(), v1.grid()).save(tmp_path / "again")
+        trained = train.Trained.load(tmp_path / "again", v1.network(), v1.grid())
+        predicted = trained.predict(feats)
         np.testing.assert_allclose(predicted, v1.expected["predicted"], atol=1e-5)
         assert len(trained.history) == v1.expected["history"]
 
