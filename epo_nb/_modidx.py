@@ -809,6 +809,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'epo_nb/plots/training.py'),
                                        'epo_nb.plots.training._histories': ('plots/training.html#_histories', 'epo_nb/plots/training.py'),
                                        'epo_nb.plots.training._shares': ('plots/training.html#_shares', 'epo_nb/plots/training.py'),
+                                       'epo_nb.plots.training.plot_candidates': ( 'plots/training.html#plot_candidates',
+                                                                                  'epo_nb/plots/training.py'),
                                        'epo_nb.plots.training.plot_history': ( 'plots/training.html#plot_history',
                                                                                'epo_nb/plots/training.py'),
                                        'epo_nb.plots.training.plot_pool': ('plots/training.html#plot_pool', 'epo_nb/plots/training.py'),

@@ -68,7 +68,9 @@ def test_from_decisions_alone(tmp_path):
     assert "mismatch" in trained.candidates and regret(trained, test) < 0.005
     assert np.array_equal(fit("auto", seen, use_costs=False).predict(test.feats).shape, (500, 24))
     trained.save(tmp_path / "model")
-    assert np.array_equal(Trained.load(tmp_path / "model", solver=grid).decide(test.feats), trained.decide(test.feats))
+    assert np.array_equal(
+        Trained.load(tmp_path / "model", solver=grid).decide(test.feats), trained.decide(test.feats)
+    )
 
 
 def test_a_seed_fixes_the_result_and_spares_the_callers_random_numbers():
@@ -91,7 +93,9 @@ def test_a_time_budget_is_kept(budget, monkeypatch):
 @pytest.mark.parametrize("shape", [(), (1,), (40,), (10, 1), (3, 10), (2, 5), (4, 4, 4)])
 def test_few_instances_of_any_shape(count, shape):
     rng = np.random.default_rng(0)
-    dataset = DecisionDataset(PICK, rng.random((count, *shape)), np.arange(10) + rng.random((count, 10)))
+    dataset = DecisionDataset(
+        PICK, rng.random((count, *shape)), np.arange(10) + rng.random((count, 10))
+    )
     assert regret(fit("auto", dataset, split="time" if count == 3 else "random"), dataset) < 0.01
 
 

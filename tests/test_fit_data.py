@@ -43,7 +43,9 @@ def test_huge_numbers_do_not_drown_the_rest(kind, case):
     days = {"closed": True, "closed when flagged": flag, "closed at random": rng.random(700) < 0.05}
     costs[:, 1] = np.where(days.get(case, False), 1e9, costs[:, 1])
     seen, test = halves(GRID, x, costs)
-    assert regret(fit(model_of(kind, 4, 24), seen), test, "mean") < 1.3 * plain_regret(x, costs, test)
+    assert regret(fit(model_of(kind, 4, 24), seen), test, "mean") < 1.3 * plain_regret(
+        x, costs, test
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -104,7 +106,9 @@ def test_a_split_by_time_judges_on_the_last_rows():
     assert fit(nn.Linear(1, 2), dataset, "mse", split="time").history.regret[0] == 0.5
 
 
-@pytest.mark.parametrize("kind, loss", [*((kind, None) for kind in KINDS), ("linear", func.SPOPlus)])
+@pytest.mark.parametrize(
+    "kind, loss", [*((kind, None) for kind in KINDS), ("linear", func.SPOPlus)]
+)
 def test_weights_decide_which_instances_are_learned(kind, loss):
     is_misleading = np.arange(300) % 3 > 0
     costs = C.copy()

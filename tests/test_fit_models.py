@@ -95,12 +95,21 @@ def test_the_predictor_exports_for_any_batch_size(build):
     torch.testing.assert_close(exported(TEST.feats), predictor(TEST.feats))
 
 
-@pytest.mark.parametrize("options", [{}, {"warm_start": False}, {"loss": "mse"}, {"loss": func.NCE}])
+@pytest.mark.parametrize(
+    "options", [{}, {"warm_start": False}, {"loss": "mse"}, {"loss": func.NCE}]
+)
 def test_weights_that_were_trained_in_raw_units_are_not_spoilt(options):
-    line, model = LinearRegression().fit(X[:200], C[:200]), nn.Sequential(nn.Linear(3, 12), nn.LeakyReLU())
-    model[0].load_state_dict({"weight": torch.tensor(line.coef_), "bias": torch.tensor(line.intercept_)})
+    line, model = (
+        LinearRegression().fit(X[:200], C[:200]),
+        nn.Sequential(nn.Linear(3, 12), nn.LeakyReLU()),
+    )
+    model[0].load_state_dict(
+        {"weight": torch.tensor(line.coef_), "bias": torch.tensor(line.intercept_)}
+    )
     few = SEEN.take(slice(10))
-    assert regret(fit(model, few, validation=TEST, epochs=2, **options), TEST) < 1.1 * regret(model, TEST)
+    assert regret(fit(model, few, validation=TEST, epochs=2, **options), TEST) < 1.1 * regret(
+        model, TEST
+    )
 
 
 def test_a_frozen_first_layer_sees_raw_features():
@@ -119,10 +128,16 @@ def test_an_earlier_predictor_refuses_other_columns():
 
 
 @pytest.mark.parametrize(
-    "optimizer", [partial(torch.optim.SGD, lr=0.5, momentum=0.9), partial(torch.optim.LBFGS, max_iter=3)]
+    "optimizer",
+    [partial(torch.optim.SGD, lr=0.5, momentum=0.9), partial(torch.optim.LBFGS, max_iter=3)],
 )
 def test_an_optimizer_of_ones_own(optimizer, tmp_path):
-    options = {"optimizer": optimizer, "epochs": 15, "batch_size": 200, "checkpoint": tmp_path / "run"}
+    options = {
+        "optimizer": optimizer,
+        "epochs": 15,
+        "batch_size": 200,
+        "checkpoint": tmp_path / "run",
+    }
     assert regret(fit(network(), SEEN, "mse", **options), TEST) < NO_MODEL / 3
 
 
@@ -153,7 +168,9 @@ def test_a_pipeline_picks_columns_by_name():
     table = pd.DataFrame({"noise": np.ones(50), "size": np.linspace(1, 9, 50)})
     costs = np.log(table[["size"]].to_numpy()) * [1, -1]
     logs = make_column_transformer((FunctionTransformer(np.log), ["size"]))
-    trained = fit(make_pipeline(logs, LinearRegression()), DecisionDataset(solvers.TopK(2, 1), table, costs))
+    trained = fit(
+        make_pipeline(logs, LinearRegression()), DecisionDataset(solvers.TopK(2, 1), table, costs)
+    )
     np.testing.assert_allclose(trained.predict(table[["size", "noise"]]), costs, atol=1e-5)
 
 
@@ -165,8 +182,16 @@ def test_a_pipeline_picks_columns_by_name():
         ("auto", {"epochs": 3}, "epochs= cannot be used without a torch module"),
         (LinearRegression(), {"loss": func.SPOPlus}, "loss= cannot be used"),
         (KNeighborsRegressor(), {"weights": np.arange(200)}, "takes no sample_weight"),
-        (network(), {"optimizer": torch.optim.SGD(network().parameters())}, "function of the parameters"),
-        (network(), {"optimizer": torch.optim.SGD, "lr": 0.1}, "lr= cannot be used with optimizer="),
+        (
+            network(),
+            {"optimizer": torch.optim.SGD(network().parameters())},
+            "function of the parameters",
+        ),
+        (
+            network(),
+            {"optimizer": torch.optim.SGD, "lr": 0.1},
+            "lr= cannot be used with optimizer=",
+        ),
         (network(), {"weights": np.ones(3)}, "one for each instance"),
         (network(), {"weights": -np.ones(200)}, "expected at least 0"),
         (network(), {"weights": np.zeros(200)}, "not all 0"),

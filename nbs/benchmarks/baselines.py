@@ -25,7 +25,8 @@ METHODS = ["ridge", "ridge on logs", "LightGBM", *PEERS]
 
 
 @lru_cache(1)
-def _task(name, seed, size):
+def quick_task(name, seed, size):
+    """A task for measuring regret. Scheduling is solved by a search that is quicker than the MILP."""
     options = {"build": schedule_search} if name == "ICON scheduling" else {}
     return TASKS[name](seed, size, **options)
 
@@ -51,7 +52,7 @@ def baselines(config, methods=METHODS):
     ):
         key = method, name, seed
         if key not in rows:
-            measured = measure(method, _task(name, seed, config.size), seed, config.epochs)
+            measured = measure(method, quick_task(name, seed, config.size), seed, config.epochs)
             rows[key] = dict(zip(KEY, key)) | measured
             if is_kept:
                 pd.DataFrame(rows.values(), columns=COLUMNS).to_csv(

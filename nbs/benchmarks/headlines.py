@@ -52,13 +52,18 @@ def summary(values, unit="×"):
 
 TASKS = "^(?!median|least|greatest)"
 REGRET = {
-    "`fit`, against PyEPO's tuned SPO+": "fit / SPO+",
-    "`fit`, against least squares": "fit / two-stage",
+    '`fit("auto")`, against PyEPO\'s tuned SPO+ with a linear model': "auto / linear SPO+",
+    '`fit("auto")`, against the best of nine baselines on each task': "auto / best baseline",
+    "`fit`, against tuned SPO+ on the same linear model": "linear: fit / SPO+",
+    "`fit`, against tuned SPO+ on the same network": "network: fit / SPO+",
+    "`fit`, against least squares on the same linear model": "linear: fit / least squares",
     "`fit` from decisions alone, against the better of PyEPO's tuned NCE and CMAP": (
         "from decisions / better of NCE, CMAP"
     ),
 }
 SPEED = {
+    "all of `fit` with a linear model, against one SPO+ run": ("fit_speed", TASKS, "fit, linear"),
+    'all of `fit("auto")`, against that run': ("fit_speed", TASKS, "auto"),
     "NCE and CMAP training on grids in one process, solving every batch": (
         "training_speed",
         "ratio=1$",
@@ -82,6 +87,6 @@ def headlines():
         ratios = figures("decision_quality", TASKS, column)
         lines.append(f"| [{name}](benchmarks/decision_quality.ipynb) | {summary(ratios, '')} |")
     lines += ["", f"| Our speed over PyEPO's, or scikit-learn's; below 1× we are slower {head}"]
-    for name, (page, rows) in SPEED.items():
-        lines.append(f"| [{name}](benchmarks/{page}.ipynb) | {summary(figures(page, rows))} |")
+    for name, (page, *where) in SPEED.items():
+        lines.append(f"| [{name}](benchmarks/{page}.ipynb) | {summary(figures(page, *where))} |")
     return "\n".join(lines)

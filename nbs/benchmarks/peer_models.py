@@ -1,12 +1,17 @@
-"""The ICON scheduling problem as a PyEPO user would write it, and our solvers as PyEPO models."""
+"""Problems as a PyEPO user would write them, and our solvers as PyEPO models."""
 
 import gurobipy
 import numpy as np
 import pyomo.environ as pyomo
+from ortools.linear_solver import pywraplp
 from pyepo import EPO
 from pyepo.model.grb import optGrbModel
 from pyepo.model.omo import optOmoModel
 from pyepo.model.opt import optModel
+from pyepo.model.ort import optOrtModel
+from scipy import sparse
+
+from epo_nb import solvers
 
 SLOTS = range(48)
 
@@ -67,6 +72,49 @@ class PyomoSchedule(optOmoModel):
 
         _schedule(*self.instance, binaries, model.energy, model.rules.add, sum)
         return model, model.energy
+
+
+def equations(solver):
+    """A and b, where the problem is the linear program A w = b with w between 0 and 1."""
+    if isinstance(solver, solvers.TopK):
+        return sparse.csr_array(np.ones((1, solver.num_cost))), np.array([solver.k])
+    if isinstance(solver, solvers.Assignment):
+        one, each = np.eye(solver.cost_shape[0]), np.ones(solver.cost_shape[0])
+        return sparse.csr_array(np.vstack([np.kron(one, each), np.kron(each, one)])), np.tile(
+            each, 2
+        )
+    tails, heads = np.transpose(solver.arcs)
+    nodes = sparse.eye_array(max(tails.max(), heads.max()) + 1, format="csr")
+    supply = (nodes[[solver.source]] - nodes[[solver.target]]).toarray()[0]
+    return (nodes[tails] - nodes[heads]).T.tocsr(), supply
+
+
+class GurobiEquations(optGrbModel):
+    def __init__(self, solver):
+        self.problem = solver
+        super().__init__()
+
+    def _getModel(self):
+        model, (A, b) = gurobipy.Model(), equations(self.problem)
+        w = model.addMVar(A.shape[1], ub=1)
+        model.addConstr(A @ w == b)
+        model.modelSense = int(self.problem.sign)
+        return model, w
+
+
+class GlopEquations(optOrtModel):
+    def __init__(self, solver):
+        self.problem = solver
+        super().__init__("glop")
+
+    def _getModel(self):
+        model, (A, b) = pywraplp.Solver.CreateSolver("GLOP"), equations(self.problem)
+        w = {j: model.NumVar(0, 1, f"w{j}") for j in range(A.shape[1])}
+        rows = A.tolil()
+        for columns, factors, side in zip(rows.rows, rows.data, b.tolist()):
+            model.Add(sum(a * w[j] for j, a in zip(columns, factors)) == side)
+        self.modelSense = EPO.MINIMIZE if self.problem.sense == "min" else EPO.MAXIMIZE
+        return model, w
 
 
 class Adapter(optModel):
