@@ -2003,6 +2003,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                'epo_nb/train/lesson.py'),
                                      'epo_nb.train.lesson.Lesson.directions': ( 'train/lesson.html#lesson.directions',
                                                                                 'epo_nb/train/lesson.py'),
+                                     'epo_nb.train.lesson.Lesson.items': ('train/lesson.html#lesson.items', 'epo_nb/train/lesson.py'),
                                      'epo_nb.train.lesson.Lesson.of': ('train/lesson.html#lesson.of', 'epo_nb/train/lesson.py'),
                                      'epo_nb.train.lesson.Lesson.sizes': ('train/lesson.html#lesson.sizes', 'epo_nb/train/lesson.py'),
                                      'epo_nb.train.lesson.Lesson.take': ('train/lesson.html#lesson.take', 'epo_nb/train/lesson.py'),

@@ -42,8 +42,8 @@ class NearMisses(DecisionLoss):
         self.temperature = temperature
 
     def formula(self, step: Step, pred: Tensor, true_sol: Tensor, true_cost: Tensor) -> Tensor:
-        step.refresh(pred)
         nudged = torch.cat([pred + self.nudge * true_cost, pred - self.nudge * true_cost])
+        step.refresh(nudged)
         least = soft_minimum(step.pool, nudged, self.temperature)
         with_gradient = least.value + dot(nudged - nudged.detach(), least.member)
         towards, away = with_gradient.chunk(2)

@@ -53,9 +53,7 @@ _ITEMS_IN_A_BATCH = 4096
 def steps_per_epoch(lesson: Lesson, batch_size: int | None) -> int:
     "The number of batches."
     if batch_size is None:
-        dataset = lesson.dataset
-        items = dataset.solver.num_cost if dataset.feats.ndim > 2 else 1
-        batch_size = max(_SMALLEST_BATCH, min(_USUAL_BATCH, _ITEMS_IN_A_BATCH // items))
+        batch_size = max(_SMALLEST_BATCH, min(_USUAL_BATCH, _ITEMS_IN_A_BATCH // lesson.items))
     most = len(lesson) // min(2, batch_size)
     return max(1, min(math.ceil(len(lesson) / batch_size), most))
 

@@ -119,6 +119,11 @@ class Lesson:
     def __len__(self) -> int:
         return len(self.dataset)
 
+    @property
+    def items(self) -> int:
+        "How many rows an instance is for a model: one for each cost, if those have features."
+        return self.dataset.solver.num_cost if self.dataset.feats.ndim > 2 else 1
+
     def take(self, rows: Array) -> Self:
         "The lesson in some of the instances."
         return replace(self, dataset=self.dataset.take(rows), weights=self.weights[rows])
