@@ -256,7 +256,7 @@ def fit(
     has_gaps = any(part.dataset.feats.isnan().any() for part in (everything, held_out) if part)
 
     if isinstance(predmodel, str) and predmodel == "auto":
-        return choose(everything, held_out, settings, has_gaps, continues=not is_two_stage)
+        return choose(everything, held_out, settings, has_gaps=has_gaps, continues=not is_two_stage)
 
     # One model, with one part that trains and one that judges.
     predictor = _as_predictor(predmodel, everything, has_gaps, settings.seed)

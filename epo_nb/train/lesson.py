@@ -6,6 +6,7 @@
 __all__ = ['spread_of_solutions', 'stand_in_costs', 'Lesson']
 
 # %% ../../nbs/train/lesson.ipynb #d57c163b
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -15,6 +16,7 @@ import torch
 from torch import Tensor
 
 from ..core.arrays import Array
+from ..core.schema import Schema
 from ..core.workers import Workers
 from ..data.dataset import DecisionDataset
 from ..solvers.base import solve_queries
@@ -124,9 +126,20 @@ class Lesson:
         "How many rows an instance is for a model: one for each cost, if those have features."
         return self.dataset.solver.num_cost if self.dataset.feats.ndim > 2 else 1
 
+    @property
+    def has_targets(self) -> bool:
+        "False for held-out decisions alone, in the terms of a lesson that has true costs."
+        return self.dataset.has_costs or not self.uses_costs
+
     def take(self, rows: Array) -> Self:
         "The lesson in some of the instances."
         return replace(self, dataset=self.dataset.take(rows), weights=self.weights[rows])
+
+    def with_features(self, feats: Tensor) -> Self:
+        "The same instances, with other features that have no names."
+        dataset = copy.copy(self.dataset)
+        dataset.feats, dataset.schema = feats, Schema(cost_names=dataset.cost_names)
+        return replace(self, dataset=dataset)
 
     def applied_to(self, other: DecisionDataset) -> Self:
         "Other instances, in the terms of this lesson."

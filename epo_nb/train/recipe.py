@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['LINEAR_RATE', 'LINEAR_INPUTS', 'NETWORK_RATE', 'NETWORK_INPUTS', 'DECAY_TIMES_ROWS', 'MOST_DECAY', 'TRAINED_PACE',
-           'NETWORK_PACE', 'NEAR_MISS_PACE', 'LINEAR_STEPS', 'NETWORK_STEPS', 'NEAR_MISS_LENGTH', 'USUAL_EPOCH',
-           'MOST_REGRESSION_STEPS', 'MOST_REGRESSION_EPOCHS', 'CONTRAST_TEMPERATURE', 'CONTRAST_MARGIN', 'SIZE_POWER',
-           'NEAR_MISS_TEMPERATURE', 'NUDGE', 'IMITATION_TEMPERATURE', 'IMITATION_MARGIN', 'CONFIDENCE_ON_FEW',
-           'FEW_JUDGES', 'NEAR_MISS_CONFIDENCE', 'Stage', 'GIVEN', 'PLAIN', 'DECISIONS', 'least_squares',
-           'least_squares_on_directions', 'mirrored', 'soft_contrast', 'near_misses', 'imitation', 'own_loss',
-           'stages_for', 'follow_recipe', 'continue_on_decisions']
+           'NETWORK_PACE', 'NEAR_MISS_PACE', 'CORRECTION_PACE', 'LINEAR_STEPS', 'NETWORK_STEPS', 'NEAR_MISS_LENGTH',
+           'IMITATION_LENGTH', 'USUAL_EPOCH', 'MOST_REGRESSION_STEPS', 'MOST_REGRESSION_EPOCHS', 'CONTRAST_TEMPERATURE',
+           'CONTRAST_MARGIN', 'SIZE_POWER', 'NEAR_MISS_TEMPERATURE', 'NUDGE', 'IMITATION_TEMPERATURE',
+           'IMITATION_MARGIN', 'CONFIDENCE_ON_FEW', 'FEW_JUDGES', 'NEAR_MISS_CONFIDENCE', 'Stage', 'GIVEN', 'PLAIN',
+           'DECISIONS', 'least_squares', 'least_squares_on_directions', 'mirrored', 'soft_contrast', 'near_misses',
+           'imitation', 'own_loss', 'stages_for', 'follow_recipe', 'continue_on_decisions']
 
 # %% ../../nbs/train/recipe.ipynb #89dd2762
 import math
@@ -45,11 +45,13 @@ DECAY_TIMES_ROWS, MOST_DECAY = 200, 1.5
 TRAINED_PACE = 0.1  # of a regression that starts from trained weights
 NETWORK_PACE = 0.4  # of a network's stages after its first
 NEAR_MISS_PACE = 0.6
+CORRECTION_PACE = 0.1  # of what `fit("auto")` adds to a good forecast
 
 # Lengths. A stage grows with the root of the data, from epochs of this many steps on.
 LINEAR_STEPS = 160
 NETWORK_STEPS = 200
 NEAR_MISS_LENGTH = 0.5  # times those
+IMITATION_LENGTH = 1.5
 USUAL_EPOCH = 16
 MOST_REGRESSION_STEPS = 4000
 MOST_REGRESSION_EPOCHS = 30  # if that is more
@@ -172,7 +174,9 @@ def _regret_so_far(run: Run, lesson: Lesson) -> float:
     return min(max(scores.mean(), _LEAST_REGRET * lesson.deviation * amounts), most) or most
 
 
-def _lower(run: Run, lesson: Lesson, loss: DecisionLoss, optima: Tensor, pace: float = 1, length: float = 1) -> None:
+def _lower(
+    run: Run, lesson: Lesson, loss: DecisionLoss, optima: Tensor, pace: float = 1, length: float = 1
+) -> None:
     like = run.predictor.cost_scale
     labels = [optima, lesson.directions] if lesson.uses_costs else [optima]
     labels = [label.to(like.dtype).to(like.device) for label in labels]
@@ -188,12 +192,12 @@ def _lower(run: Run, lesson: Lesson, loss: DecisionLoss, optima: Tensor, pace: f
         anneal(run, descent, _epochs(run, descent, length), pace * _pace(run))
 
 
-def soft_contrast(run: Run, lesson: Lesson) -> None:
+def soft_contrast(run: Run, lesson: Lesson, pace: float = 1) -> None:
     solver, optima, shared = setting_for(lesson, run.settings.seed, run.settings.processes)
     temperature = CONTRAST_TEMPERATURE * _regret_so_far(run, lesson)
     margin = CONTRAST_MARGIN * temperature / spread_of_solutions(lesson.dataset) ** 2
     loss = SoftContrast(solver, margin=margin, temperature=temperature, **shared)
-    _lower(run, lesson, loss, optima, pace=1)
+    _lower(run, lesson, loss, optima, pace)
 
 
 def near_misses(run: Run, lesson: Lesson) -> None:
@@ -208,7 +212,7 @@ def imitation(run: Run, lesson: Lesson) -> None:
     sigma, D = lesson.deviation, spread_of_solutions(lesson.dataset)
     margin, temperature = IMITATION_MARGIN * sigma / D, IMITATION_TEMPERATURE * sigma * D
     loss = CMAP(solver, margin=margin, temperature=temperature, **shared)
-    _lower(run, lesson, loss, optima, pace=1)
+    _lower(run, lesson, loss, optima)
 
 # %% ../../nbs/train/recipe.ipynb #e7f276fe
 _FEWEST_OWN_EPOCHS = 15
@@ -273,7 +277,10 @@ def stages_for(
         stages["least squares on directions"] = least_squares_on_directions, surely
     if stages and only_layer(run.predictor.model):
         stages["mirrored"] = mirrored, surely
-    return stages | {DECISIONS: (soft_contrast, rule), "near misses": (near_misses, if_surely_better(max(confidence, NEAR_MISS_CONFIDENCE)))}
+    return stages | {
+        DECISIONS: (soft_contrast, rule),
+        "near misses": (near_misses, if_surely_better(max(confidence, NEAR_MISS_CONFIDENCE))),
+    }
 
 
 def follow_recipe(
@@ -302,18 +309,21 @@ def follow_recipe(
         if stage is not mirrored or _decides_worse_than_no_model(run, lesson):
             run.perform(name, partial(train, name), rule)
 
-    if everything and run.winner != GIVEN:
-        winner, _ = stages[run.winner]
+    if everything is None or run.winner == GIVEN:
+        return
+    refit = partial(stages[run.winner][0], run, everything)
+    if run.winner == PLAIN and only_layer(run.predictor.model):
+        run.perform(REFIT, refit, always)
+    elif not run.is_late:
         # The refit has seen the held-out instances. If it is worse even there, it has gone astray.
-        rule = always if run.winner == PLAIN else if_no_worse
-        run.perform(REFIT, partial(winner, run, everything), rule)
+        run.perform(REFIT, refit, if_no_worse)
 
 # %% ../../nbs/train/recipe.ipynb #f46a9f88
 def continue_on_decisions(
     run: Run, lesson: Lesson, everything: Lesson | None, least_confidence: float
 ) -> None:
     "Train the run's predictor with the default contrastive loss."
-    stage = soft_contrast if lesson.uses_costs else imitation
+    stage = partial(soft_contrast, pace=CORRECTION_PACE) if lesson.uses_costs else imitation
     run.perform(GIVEN, lambda: None, always)
     if run.best_scores.any():
         run.perform(DECISIONS, partial(stage, run, lesson), if_surely_better(least_confidence))

@@ -8,7 +8,7 @@ __all__ = ['CLEAR', 'BEYOND_DOUBT', 'Entry', 'choose']
 # %% ../../../nbs/train/auto/choosing.ipynb #2de5d741
 import math
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -17,15 +17,21 @@ from torch import Tensor
 
 from ...core.arrays import Array
 from ...core.progress import progress_bar
-from .candidates import Candidate, candidate_names
+from epo_nb.train.auto.candidates import (
+    ON_LOGS,
+    SLOW_FAMILIES,
+    AnyCandidate,
+    candidate_names,
+    new_candidate,
+)
 from .inputs import Inputs
 from .model import AutoModel, Correction
-from .trials import Trials, blend_shares
+from .trials import Part, Trials, blend_shares
 from ..descent import Settings, seeded
 from ..judge import Judge, confidence, hold_out
 from ..lesson import Lesson
 from ..predictor import Predictor
-from ..recipe import GIVEN, continue_on_decisions
+from ..recipe import DECISIONS, continue_on_decisions
 from ..run import Run
 from ..trained import Trained
 from ..units import cost_units, expect_gaps, learn_limits, set_cost_units
@@ -40,7 +46,7 @@ class Entry:
     predicted: Tensor
     scores: Array  # for each instance
     seconds: float
-    errors: Array = field(default_factory=lambda: np.zeros(1))  # for each instance and cost
+    errors: Array = field(default_factory=lambda: np.zeros((1, 1)))  # for each instance and cost
     verdict: str = ""
 
     @property
@@ -48,60 +54,75 @@ class Entry:
         return np.asarray(np.square(self.errors).mean(axis=1))
 
 
-def _try_candidates(
-    candidates: dict[str, Candidate], trials: Trials, judge: Judge, deadline: float
-) -> list[Entry]:
+def _suits(candidate: AnyCandidate, entries: list[Entry]) -> bool:
+    "The slow families are tried only with the link of the entry that has decided best so far."
+    if candidate.family not in SLOW_FAMILIES:
+        return True
+    leader = min(entries, key=lambda entry: entry.scores.mean())
+    return candidate.on_logs == leader.name.endswith(ON_LOGS)
+
+
+def _try(candidate: AnyCandidate, trials: Trials, judge: Judge, deadline: float) -> Entry | None:
+    began = time.perf_counter()
+    predicted = trials.predict(candidate, deadline)
+    if predicted is None:
+        return None
+    scores = judge.scores(predicted.numpy())
+    return Entry(
+        candidate.name, {candidate.name: 1}, predicted, scores, time.perf_counter() - began
+    )
+
+
+def _try_all(
+    candidates: list[AnyCandidate], trials: Trials, judge: Judge, deadline: float
+) -> tuple[list[Entry], list[str]]:
+    "The entries, and the names of the candidates for which there was no time."
     entries: list[Entry] = []
+    too_late = []
     with progress_bar(len(candidates), "trying") as bar:
-        for name, candidate in candidates.items():
-            bar.set_postfix_str(name, refresh=False)
-            began = time.perf_counter()
-            reserved = trials.refit_share * sum(entry.seconds for entry in entries)
-            allowed = (deadline - began - reserved) / (1 + trials.refit_share)
-            if entries and allowed <= 0:
-                break
-            predicted = trials.predict(candidate, began + allowed if entries else math.inf)
-            if predicted is not None:
-                scores = judge.scores(predicted.numpy())
-                entries.append(
-                    Entry(name, {name: 1}, predicted, scores, time.perf_counter() - began)
-                )
+        for candidate in candidates:
+            bar.set_postfix_str(candidate.name, refresh=False)
+            if _suits(candidate, entries):
+                now = time.perf_counter()
+                reserved = trials.refit_share * sum(entry.seconds for entry in entries)
+                allowed = (deadline - now - reserved) / (1 + trials.refit_share)
+                if entry := _try(candidate, trials, judge, now + allowed if entries else math.inf):
+                    entries.append(entry)
+                else:
+                    too_late.append(candidate.name)
             bar.update()
-    return entries
+    return entries, too_late
 
-
-def _add_errors_and_blend(entries: list[Entry], judge: Judge) -> None:
-    began, lesson = time.perf_counter(), judge.lesson
-    if lesson.uses_costs and not lesson.dataset.has_costs:  # validation of decisions alone
-        for entry in entries:
-            entry.errors = np.zeros((len(lesson), 1))
-        return
+# %% ../../../nbs/train/auto/choosing.ipynb #f6e8a0bc
+def _measure_errors(entries: list[Entry], lesson: Lesson) -> None:
     is_open = ~lesson.is_always_closed
     typical = torch.stack([entry.predicted for entry in entries]).median(dim=0).values
     sizes = typical[:, is_open].norm(dim=1)
-    factors = (lesson.weights / (sizes + sizes.mean()).clamp(min=torch.finfo().tiny)).sqrt()[
-        :, None
-    ]
+    units = (sizes + sizes.mean()).clamp(min=torch.finfo().tiny)
+    factors = lesson.weights.sqrt() / units
     for entry in entries:
-        entry.errors = (factors * (entry.predicted - lesson.costs)[:, is_open]).numpy()
+        entry.errors = (factors[:, None] * (entry.predicted - lesson.costs)[:, is_open]).numpy()
 
+
+def _blend(entries: list[Entry], judge: Judge) -> Entry | None:
+    "The best mixture of the entries; None if that is one of them alone."
+    began = time.perf_counter()
     all_shares = blend_shares([entry.errors for entry in entries])
     parts = [(entry, float(share)) for entry, share in zip(entries, all_shares) if share]
-    if len(parts) > 1:
-        predicted = torch.stack([share * entry.predicted for entry, share in parts]).sum(dim=0)
-        errors = np.sum([share * entry.errors for entry, share in parts], axis=0)
-        shares = {entry.name: share for entry, share in parts}
-        scores = judge.scores(predicted.numpy())
-        entries.append(
-            Entry("blend", shares, predicted, scores, time.perf_counter() - began, errors)
-        )
+    if len(parts) < 2:
+        return None
+    predicted = torch.stack([share * entry.predicted for entry, share in parts]).sum(dim=0)
+    errors = np.sum([share * entry.errors for entry, share in parts], axis=0)
+    shares = {entry.name: share for entry, share in parts}
+    scores = judge.scores(predicted.numpy())
+    return Entry("blend", shares, predicted, scores, time.perf_counter() - began, errors)
 
 # %% ../../../nbs/train/auto/choosing.ipynb #ac013fab
 CLEAR = 0.9  # the confidence that counts as evidence about decisions
 BEYOND_DOUBT = 0.99  # and about forecasts
 
 
-def _simplest_unbeaten(entries: list[Entry]) -> Entry:
+def _simplest_unbeaten(entries: list[Entry], are_forecasts: bool) -> Entry:
     "The choice. Each entry is given its verdict."
     chosen, *challengers = entries
     chosen.verdict = "the simplest"
@@ -112,7 +133,7 @@ def _simplest_unbeaten(entries: list[Entry]) -> Entry:
             entry.verdict, chosen = f"decides better than {chosen.name}", entry
         elif decides_better < 1 - CLEAR:
             entry.verdict = f"decides worse than {chosen.name}"
-        elif forecasts_better > BEYOND_DOUBT:
+        elif are_forecasts and forecasts_better > BEYOND_DOUBT:
             entry.verdict, chosen = f"decides like {chosen.name}, and forecasts better", entry
         else:
             entry.verdict = f"not clearly better than {chosen.name}"
@@ -122,25 +143,19 @@ def _simplest_unbeaten(entries: list[Entry]) -> Entry:
 _FEWEST_TO_CONTINUE = 20  # instances; a fifth of fewer could give no evidence
 
 
-def _with_inputs(lesson: Lesson, packed: Tensor) -> Lesson:
-    "The lesson, with what the correction reads in the place of its features."
-    dataset = lesson.dataset.take(slice(None))
-    dataset.feats, dataset.schema = packed.float(), replace(dataset.schema, levels={})
-    return replace(lesson, dataset=dataset)
-
-
 def _continue(model: AutoModel, chosen: Entry, trials: Trials, settings: Settings) -> Run:
-    held_out = _with_inputs(
-        trials.held_out.lesson, model.packed(trials.held_out.x, chosen.predicted)
-    )
+    def for_correction(part: Part, predicted: Tensor) -> Lesson:
+        return part.lesson.with_features(model.packed(part.x, predicted).float())
+
+    held_out = for_correction(trials.held_out, chosen.predicted)
     if trials.is_cross_validation:
         training, judging = map(
             held_out.take, hold_out(len(held_out), settings.split, settings.seed)
         )
     else:  # the user's validation is never trained on
-        x, lesson = trials.everything
-        fitted = torch.cat([model.blend(part) for part in x.split(model.instances_at_once)])
-        training, judging = _with_inputs(lesson, model.packed(x, fitted)), held_out
+        batches = trials.everything.x.split(model.instances_at_once)
+        training = for_correction(trials.everything, torch.cat([model.blend(x) for x in batches]))
+        judging = held_out
 
     _, items, inputs = trials.held_out.x.shape
     solver = held_out.dataset.solver
@@ -171,7 +186,7 @@ def _row_of_correction(run: Run, chosen: Entry, judge: Judge) -> dict[str, objec
     before, *_, after = [
         row[judge.measure] for row in run.history if not math.isnan(row[judge.measure])
     ]
-    is_kept = run.winner != GIVEN
+    is_kept = run.winner == DECISIONS
     verdict = "decides better than" if is_kept else "not clearly better than"
     return {
         "candidate": "continued on decisions",
@@ -182,8 +197,33 @@ def _row_of_correction(run: Run, chosen: Entry, judge: Judge) -> dict[str, objec
     }
 
 
+def _refitted(
+    chosen: Entry, candidates: list[AnyCandidate], trials: Trials, inputs: Inputs
+) -> AutoModel:
+    "The chosen entry as a model, fitted to all the data."
+    x, lesson = trials.everything
+    members = [candidate for candidate in candidates if candidate.name in chosen.shares]
+    if trials.is_cross_validation:  # otherwise its trial has used them all
+        with progress_bar(len(members), "refit") as bar:
+            for member in members:
+                member.learn(x, lesson, trials.seed)
+                bar.update()
+    model = AutoModel(inputs, members)
+    model.shares = torch.tensor(list(chosen.shares.values()), dtype=torch.float64)
+    has_own_outputs = x.shape[1] == 1
+    model.center, model.scale = cost_units(
+        lesson.costs, lesson.is_always_closed, one_by_one=has_own_outputs
+    )
+    return model
+
+
 def choose(
-    lesson: Lesson, validation: Lesson | None, settings: Settings, has_gaps: bool, continues: bool
+    lesson: Lesson,
+    validation: Lesson | None,
+    settings: Settings,
+    *,
+    has_gaps: bool,
+    continues: bool,
 ) -> Trained:
     "What `fit` does for `'auto'`."
     dataset = lesson.dataset
@@ -191,44 +231,31 @@ def choose(
     inputs.learn(dataset.feats)
     trials = Trials(lesson, validation, inputs, settings)
     judge = Judge(trials.held_out.lesson, settings.processes)
+
     _, items, width = trials.everything.x.shape
-
-    candidates = {name: Candidate(name, items, width) for name in candidate_names(lesson)}
-    entries = _try_candidates(candidates, trials, judge, settings.deadline)
-    _add_errors_and_blend(entries, judge)
-    chosen = _simplest_unbeaten(entries)
+    candidates = [new_candidate(name, items, width) for name in candidate_names(lesson)]
+    entries, too_late = _try_all(candidates, trials, judge, settings.deadline)
+    if judge.lesson.has_targets:
+        _measure_errors(entries, judge.lesson)
+        if blend := _blend(entries, judge):
+            entries.append(blend)
+    chosen = _simplest_unbeaten(entries, are_forecasts=lesson.uses_costs)
     rows = [_row(entry, judge, chosen) for entry in entries]
+    rows += [{"candidate": name, "chosen": False, "why": "out of time"} for name in too_late]
+    model = _refitted(chosen, candidates, trials, inputs)
 
-    members = [candidates[name] for name in chosen.shares]
-    if trials.is_cross_validation:
-        with progress_bar(len(members), "refit") as bar:
-            for member in members:
-                member.learn(*trials.everything, settings.seed)
-                bar.update()
-    model = AutoModel(inputs, members)
-    model.shares = torch.tensor(list(chosen.shares.values()), dtype=torch.float64)
-    model.center, model.scale = cost_units(
-        lesson.costs, lesson.is_always_closed, one_by_one=items == 1
-    )
-
-    can_continue = len(judge.dataset) >= _FEWEST_TO_CONTINUE and chosen.scores.any()
-    if continues and can_continue and time.perf_counter() < settings.deadline:
+    can_gain = len(judge.dataset) >= _FEWEST_TO_CONTINUE and chosen.scores.any()
+    if continues and can_gain and time.perf_counter() < settings.deadline:
         run = _continue(model, chosen, trials, settings)
-        if len(run.finished) > 1:
+        if DECISIONS in run.finished:
             rows.append(_row_of_correction(run, chosen, judge))
-            if rows[-1]["chosen"]:
-                model.correction = run.predictor.model.double()
+        if run.winner == DECISIONS:
+            model.correction = run.predictor.model.double()
 
     predictor = Predictor(model, dataset.solver, dataset.feats.shape[1:], dataset.schema)
     if has_gaps:
         expect_gaps(predictor, dataset.feats, fills_them=False)
     learn_limits(predictor, lesson)
-    tried = {row["candidate"] for row in rows}
-    rows += [
-        {"candidate": name, "chosen": False, "why": "out of time"}
-        for name in candidates
-        if name not in tried
-    ]
     table = pd.DataFrame(rows)
     return Trained(predictor.eval(), _history(table, judge), dataset.solver, table)
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from .candidates import Candidate, instances_at_once
+from .candidates import AnyCandidate, instances_at_once, new_candidate
 from .inputs import Inputs
 from ..states import Resizable
 
@@ -46,7 +46,7 @@ class AutoModel(Resizable):
     center: Tensor  # the units in which the correction works
     scale: Tensor
 
-    def __init__(self, inputs: Inputs, candidates: list[Candidate]) -> None:
+    def __init__(self, inputs: Inputs, candidates: list[AnyCandidate]) -> None:
         super().__init__()
         for name in ("shares", "center", "scale"):
             self.register_buffer(name, torch.empty(0, dtype=torch.float64))
@@ -68,7 +68,7 @@ class AutoModel(Resizable):
     def described(cls, description: dict[str, Any], num_cost: int) -> Self:
         "A model with those parts, ready to load a state."
         items, inputs = description["input shape"]
-        candidates = [Candidate(name, items, inputs) for name in description["candidates"]]
+        candidates = [new_candidate(name, items, inputs) for name in description["candidates"]]
         model = cls(Inputs(num_cost), candidates)
         if description["is corrected"]:
             with torch.random.fork_rng([]):  # loading should not use up the user's random numbers

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ...core.arrays import Array
 from ...data.predictions import features_for
-from .candidates import Candidate, instances_at_once
+from .candidates import AnyCandidate, instances_at_once
 from .inputs import Inputs
 from ..descent import Settings
 from ..judge import MOST_JUDGED, folds
@@ -39,7 +39,7 @@ class Part(NamedTuple):
         return Part(self.x[rows], self.lesson.take(rows))
 
 
-def predictions_of(candidate: Candidate, x: Tensor) -> Tensor:
+def predictions_of(candidate: AnyCandidate, x: Tensor) -> Tensor:
     return torch.cat([candidate(part) for part in x.split(instances_at_once(x.shape[1]))])
 
 
@@ -81,18 +81,17 @@ class Trials:
             return 0.0
         return len(self.everything.x) / sum(len(training.x) for training, _ in self._pairs)
 
-    def predict(self, candidate: Candidate, deadline: float = math.inf) -> Tensor | None:
+    def predict(self, candidate: AnyCandidate, deadline: float = math.inf) -> Tensor | None:
         "The candidate's costs for `held_out`; None if the time ran out."
         predicted = []
         for training, judging in self._pairs:
-            # The first fold finds the number of trees, and the others take it over.
-            can_stop = judging.lesson.dataset.has_costs or not judging.lesson.uses_costs
-            stopping = (judging if can_stop else training) if not predicted else None
-            candidate.learn(*training, self.seed, stopping, deadline)
-            predicted.append(predictions_of(candidate, judging.x))
             if time.perf_counter() > deadline:
                 return None
-        return torch.cat(predicted)
+            # The first fold finds the number of trees, and the others take it over.
+            stopping = judging if judging.lesson.has_targets else training
+            candidate.learn(*training, self.seed, None if predicted else stopping, deadline)
+            predicted.append(predictions_of(candidate, judging.x))
+        return torch.cat(predicted) if time.perf_counter() <= deadline else None
 
 # %% ../../../nbs/train/auto/trials.ipynb #05faccf0
 _SUM_TO_ONE = 1e3  # the weight of that equation among the errors, which have a size of 1
