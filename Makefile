@@ -63,7 +63,6 @@ site-test: $(READY)
 	$(BIN)/pytest --quiet -m site
 
 bench: $(READY)
-	rm -rf .benchmark_cache
 	for notebook in $(BENCH); do \
 		EPO_NB_PROFILE=full $(BIN)/python tests/run_notebook.py --save $$notebook || exit 1; done
 	$(BIN)/python tests/run_notebook.py --save nbs/index.ipynb

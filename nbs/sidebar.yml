@@ -24,6 +24,8 @@ website:
           - solvers/base.ipynb
           - solvers/form.ipynb
           - solvers/errors.ipynb
+          - solvers/domain.ipynb
+          - solvers/feasibility.ipynb
           - solvers/function.ipynb
           - solvers/foreign.ipynb
           - section: Built-in problems
@@ -49,6 +51,7 @@ website:
               - solvers/programs/cvxpy_model.ipynb
               - solvers/programs/cvxpy_copy.ipynb
               - solvers/programs/program.ipynb
+          - solvers/programs/observed.ipynb
               - solvers/programs/derived.ipynb
               - solvers/programs/floors.ipynb
           - section: Engines
@@ -92,12 +95,12 @@ website:
           - train/index.ipynb
           - train/fitting.ipynb
           - train/trained.ipynb
+          - train/auto/choosing.ipynb
           - train/recipe.ipynb
-          - train/predictor.ipynb
-          - train/least_squares.ipynb
+          - train/contrasts.ipynb
+          - train/lesson.ipynb
           - train/objective.ipynb
-          - train/stages.ipynb
-          - train/run.ipynb
+          - train/regressors.ipynb
           - integrations/index.ipynb
           - integrations/scoring.ipynb
           - integrations/boosting.ipynb
@@ -133,6 +136,8 @@ website:
         contents:
           - benchmarks/index.ipynb
           - benchmarks/decision_quality.ipynb
+          - benchmarks/fit_speed.ipynb
+          - benchmarks/ablation.ipynb
           - benchmarks/training_speed.ipynb
           - benchmarks/loss_speed.ipynb
           - benchmarks/solver_speed.ipynb
@@ -163,6 +168,23 @@ website:
           - data/instances.ipynb
           - data/batches.ipynb
           - data/labelling.ipynb
+          - train/predictor.ipynb
+          - train/units.ipynb
+          - train/least_squares.ipynb
+          - train/judge.ipynb
+          - train/descent.ipynb
+          - train/run.ipynb
+          - train/schedules.ipynb
+          - train/layout.ipynb
+          - train/auto/inputs.ipynb
+          - train/auto/terms.ipynb
+          - train/auto/network.ipynb
+          - train/auto/trees.ipynb
+          - train/auto/candidates.ipynb
+          - train/auto/imitator.ipynb
+          - train/auto/trials.ipynb
+          - train/auto/model.ipynb
+          - train/states.ipynb
           - train/checkpoint.ipynb
           - train/behaviour.ipynb
           - compare/dual.ipynb

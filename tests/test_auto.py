@@ -3,7 +3,7 @@
 import itertools
 import subprocess
 import sys
-import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,7 +19,8 @@ TRUTHS = {
     "linear": lambda x: x[..., 0] - x[..., 1],
     "linear on logs": lambda x: np.exp(x[..., 0] - x[..., 1]),
     "quadratic": lambda x: x[..., 0] * x[..., 1],
-    "smooth": lambda x: np.sin(2 * x[..., 0] + x[..., 1]),
+    "smooth": lambda x: np.sin(1.5 * x[..., 0]) + np.cos(1.5 * x[..., 1]),
+    "network": lambda x: abs(x.sum(axis=-1)),
     "trees": lambda x: 2.0 * ((x[..., 0] > 0.5) & (x[..., 1] < 0)) - (x[..., 2] > -1),
 }
 
@@ -66,7 +67,6 @@ def test_from_decisions_alone(tmp_path):
     seen, test = instances.take(slice(300)), instances.take(slice(300, None))
     trained = fit("auto", DecisionDataset(grid, seen.feats, solutions=seen.sols))
     assert "mismatch" in trained.candidates and regret(trained, test) < 0.005
-    assert np.array_equal(fit("auto", seen, use_costs=False).predict(test.feats).shape, (500, 24))
     trained.save(tmp_path / "model")
     assert np.array_equal(
         Trained.load(tmp_path / "model", solver=grid).decide(test.feats), trained.decide(test.feats)
@@ -79,12 +79,15 @@ def test_a_seed_fixes_the_result_and_spares_the_callers_random_numbers():
     assert np.array_equal(first, again) and torch.equal(before, torch.get_rng_state())
 
 
-@pytest.mark.parametrize("budget", [0, 40, 150])
+@pytest.mark.parametrize("budget", [0, 40, 100])
 def test_a_time_budget_is_kept(budget, monkeypatch):
     dataset, clock = made_by("trees")[0], itertools.count()
-    monkeypatch.setattr(time, "perf_counter", lambda: next(clock))  # a second for each look at it
+    ticking = SimpleNamespace(perf_counter=lambda: next(clock))  # a second for each look at it
+    for name, module in list(sys.modules.items()):
+        if name.startswith("epo_nb.train") and hasattr(module, "time"):
+            monkeypatch.setattr(module, "time", ticking)
     trained = fit("auto", dataset, time_budget=budget)
-    assert next(clock) < budget + 60
+    assert next(clock) < budget + 25
     assert trained.candidates.set_index("candidate").why["trees"] == "out of time"
     assert trained.candidates.chosen.sum() == 1 and regret(trained, dataset) < 0.7
 

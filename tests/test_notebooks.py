@@ -14,10 +14,10 @@ NOTEBOOKS = sorted(
 
 
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=str)
-def test_notebook(notebook, root, request, tmp_path):
+def test_notebook(notebook, root, request):
     if notebook.parts[0] == "benchmarks":
         request.getfixturevalue("shared")
     command = [sys.executable, root / "tests" / "run_notebook.py", NBS / notebook]
-    environment = os.environ | {"EPO_NB_PROFILE": "quick", "EPO_NB_CACHE": str(tmp_path)}
+    environment = os.environ | {"EPO_NB_PROFILE": "quick"}
     result = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=280)
     assert result.returncode == 0, result.stderr[-4000:]

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..core.arrays import Array
 from ..data.predictions import run_model
-from .predictor import Predictor
+from .predictor import Predictor, first_float
 from .states import State
 from .units import reads_codes
 
@@ -38,7 +38,7 @@ def _answers(predictor: Predictor) -> Array | None:
 
 def behaviour(predictor: Predictor) -> dict[str, Tensor]:
     "What the network answers for made-up inputs, as a state dict; empty if that is not repeatable."
-    weight = next(predictor.model.parameters())
+    weight = first_float(predictor.model)
     with torch.random.fork_rng([weight.device] if weight.is_cuda else []):
         first, second = _answers(predictor), _answers(predictor)
     if first is None or second is None or not _agree(first, second, _AGREEMENT / 100):

@@ -31,7 +31,9 @@ class _Rows:
 
         size = max(1, _BLOCK_ENTRIES // (self.groups * self.width))
         shares = (weights / weights.mean()).double()
-        self._blocks = list(zip(x.split(size, dim=1), y.split(size, dim=1), shares.split(size)))
+        self._blocks = list(
+            zip(torch.split(x, size, dim=1), torch.split(y, size, dim=1), torch.split(shares, size))
+        )
 
         self.x_mean = torch.zeros(self.groups, 1, self.width, dtype=torch.float64)
         self.y_mean = torch.zeros(self.groups, 1, y.shape[-1], dtype=torch.float64)

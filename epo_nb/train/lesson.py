@@ -155,7 +155,7 @@ class Lesson:
         return torch.from_numpy(form.signed(capped))
 
     def _lengths(self) -> Tensor:
-        return self.costs[:, ~self.is_always_closed].norm(dim=1)
+        return self.costs[:, ~self.is_always_closed].square().sum(dim=1).sqrt()
 
     @cached_property
     def sizes(self) -> Tensor:

@@ -50,7 +50,9 @@ def converge(
 ) -> None:
     "Train until `held_out_error` stops falling."
     epochs_between_checks = math.ceil(STEPS_BETWEEN_CHECKS / descent.steps)
-    errors = _errors(run)
+    if not run.rows():  # the weights may be as good as they will get
+        run.unfinished = {"start": {"error": held_out_error()}, "closest": snapshot(run.predictor)}
+    errors = [run.unfinished["start"]["error"], *_errors(run)]
     misses = _count_misses(errors)
     for epoch in run.epochs(descent, most_epochs):
         if misses >= run.settings.patience:
@@ -62,5 +64,4 @@ def converge(
             misses = _count_misses(errors)
             if errors[-1] == min(errors):
                 run.unfinished["closest"] = snapshot(run.predictor)
-    if "closest" in run.unfinished:
-        run.predictor.load_state_dict(run.unfinished["closest"])
+    run.predictor.load_state_dict(run.unfinished["closest"])

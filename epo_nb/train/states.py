@@ -8,7 +8,7 @@ __all__ = ['State', 'copy_of', 'snapshot', 'Resizable', 'widest_float', 'write_s
 # %% ../../nbs/train/states.ipynb #7c9f2a06
 import copy
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -19,15 +19,16 @@ from ..core.files import PathLike, read_file, write_file
 
 # %% ../../nbs/train/states.ipynb #352d3bc6
 State: TypeAlias = dict[str, Any]
+_Module = TypeVar("_Module", bound=nn.Module)
 
 
-def copy_of(model: nn.Module) -> nn.Module:
+def copy_of(model: _Module) -> _Module:
     "A module like `model` that shares nothing with it."
     copied_already: dict[int, Any] = {}
     for part in model.modules():
         for value in (*vars(part).values(), *part.buffers(recurse=False)):
             if isinstance(value, nn.UninitializedBuffer):  # of a lazy module
-                copied_already[id(value)] = nn.UninitializedBuffer(False, value.device, value.dtype)
+                copied_already[id(value)] = value.__class__(device=value.device, dtype=value.dtype)  # type: ignore[call-arg]
             elif isinstance(value, Tensor) and (not value.is_leaf or value.layout != torch.strided):
                 copied_already[id(value)] = value.detach().clone()
     with torch.no_grad():
@@ -74,7 +75,7 @@ def _describe(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, Tensor) and value.layout != torch.strided:
-        entries = value.to_sparse_coo().coalesce()
+        entries = value.to_sparse(layout=torch.sparse_coo).coalesce()
         parts = [entries.indices(), entries.values(), tuple(value.shape), str(value.layout)]
         return {"sparse": _describe(parts, arrays)}
     if isinstance(value, Tensor | np.ndarray):

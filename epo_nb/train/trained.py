@@ -24,7 +24,7 @@ from .behaviour import behaviour, require_network
 from .checkpoint import CHECKPOINT
 from .predictor import Predictor
 from .regressors import RegressorModule
-from .states import read_states, write_states
+from .states import State, read_states, write_states
 
 if TYPE_CHECKING:
     import plotnine
@@ -122,9 +122,11 @@ class Trained:
             "history": self.history.to_dict("list"),
             "problem": describe_problem(self.solver),
         }
-        states = {"predictor": self.predictor.state_dict(), "behaviour": behaviour(self.predictor)}
+        states: dict[str, State] = {"predictor": self.predictor.state_dict()}
         if isinstance(model, AutoModel):
             details["auto"] = model.describe()
+        else:
+            states["behaviour"] = behaviour(self.predictor)
         if self.candidates is not None:
             details["candidates"] = self.candidates.to_dict("list")
         write_states(path, _TRAINED, states, details)
@@ -149,7 +151,8 @@ class Trained:
         if solver is None:
             if isinstance(predmodel, nn.Module | str):
                 raise TypeError("load needs the solver, which a file cannot hold")
-            predmodel, solver = "auto", predmodel
+            solver = predmodel
+            predmodel = "auto"
         solver = as_solver(solver)
         states, details = read_states(path, _TRAINED, CHECKPOINT)
 

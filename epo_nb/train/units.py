@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['reads_codes', 'learn_feature_units', 'expect_gaps', 'learn_limits', 'first_outputs', 'cost_units', 'set_cost_units',
-           'learn_units', 'is_trained']
+           'learn_units', 'knows_nothing', 'is_trained']
 
 # %% ../../nbs/train/units.ipynb #b3e311dd
 import math
@@ -145,11 +145,31 @@ def learn_units(predictor: Predictor, lesson: Lesson) -> None:
 # %% ../../nbs/train/units.ipynb #6676e08c
 _ROWS_COMPARED = 256
 _CLEARLY_NEARER = 0.9
+_SOME_CORRELATION = 0.25
+
+
+def _predicted_and_true(predictor: Predictor, lesson: Lesson) -> tuple[Array, Array]:
+    is_open = ~lesson.is_always_closed
+    predicted = predictor.predict_encoded(lesson.dataset.feats[:_ROWS_COMPARED])
+    return predicted[:, is_open].astype(float), lesson.costs[:_ROWS_COMPARED].numpy()[:, is_open]
+
+
+def _standardized_rows(rows: Array) -> Array:
+    with np.errstate(invalid="ignore"):  # a constant row has no correlation
+        return np.asarray(
+            np.nan_to_num(
+                (rows - rows.mean(axis=1, keepdims=True)) / rows.std(axis=1, keepdims=True)
+            )
+        )
+
+
+def knows_nothing(predictor: Predictor, lesson: Lesson) -> bool:
+    "Whether the predictions are all but uncorrelated with the costs, within an instance."
+    predicted, costs = map(_standardized_rows, _predicted_and_true(predictor, lesson))
+    return bool((predicted * costs).mean() < _SOME_CORRELATION)
 
 
 def is_trained(predictor: Predictor, lesson: Lesson) -> bool:
     "Whether the predictor, in its present units, forecasts the costs."
-    is_open = ~lesson.is_always_closed
-    costs = lesson.costs[:_ROWS_COMPARED].numpy()[:, is_open]
-    predicted = predictor.predict_encoded(lesson.dataset.feats[:_ROWS_COMPARED])[:, is_open]
+    predicted, costs = _predicted_and_true(predictor, lesson)
     return bool(np.square(predicted - costs).mean() < _CLEARLY_NEARER * costs.var())

@@ -118,6 +118,7 @@ WORK = {
         metrics.regret, np.ones((n, 180)), instances(n), ties="worst"
     ),
     "fit, 5 epochs": lambda n: partial(train.fit, torch.nn.Linear(5, 180), instances(n), epochs=5),
+    'fit("auto")': lambda n: partial(train.fit, "auto", instances(n)),
     "PerItem.fit": lambda n: partial(integrations.PerItem(Ridge()).fit, *instances(n)[:][:2]),
     "regret_scorer": lambda n: partial(
         integrations.regret_scorer(GRID),

@@ -22,6 +22,7 @@ from epo_nb.train.auto.candidates import (
     SLOW_FAMILIES,
     AnyCandidate,
     candidate_names,
+    in_batches,
     new_candidate,
 )
 from .inputs import Inputs
@@ -118,22 +119,22 @@ def _blend(entries: list[Entry], judge: Judge) -> Entry | None:
     return Entry("blend", shares, predicted, scores, time.perf_counter() - began, errors)
 
 # %% ../../../nbs/train/auto/choosing.ipynb #ac013fab
-CLEAR = 0.9  # the confidence that counts as evidence about decisions
+CLEAR = 0.95  # the confidence that counts as evidence about decisions
 BEYOND_DOUBT = 0.99  # and about forecasts
 
 
-def _simplest_unbeaten(entries: list[Entry], are_forecasts: bool) -> Entry:
+def _simplest_unbeaten(entries: list[Entry], has_costs: bool) -> Entry:
     "The choice. Each entry is given its verdict."
     chosen, *challengers = entries
     chosen.verdict = "the simplest"
     for entry in challengers:
         decides_better = confidence(entry.scores, chosen.scores)
         forecasts_better = confidence(entry.squared_errors, chosen.squared_errors)
-        if decides_better > CLEAR:
+        if decides_better > (CLEAR if has_costs else BEYOND_DOUBT):
             entry.verdict, chosen = f"decides better than {chosen.name}", entry
         elif decides_better < 1 - CLEAR:
             entry.verdict = f"decides worse than {chosen.name}"
-        elif are_forecasts and forecasts_better > BEYOND_DOUBT:
+        elif has_costs and forecasts_better > BEYOND_DOUBT:
             entry.verdict, chosen = f"decides like {chosen.name}, and forecasts better", entry
         else:
             entry.verdict = f"not clearly better than {chosen.name}"
@@ -153,7 +154,7 @@ def _continue(model: AutoModel, chosen: Entry, trials: Trials, settings: Setting
             held_out.take, hold_out(len(held_out), settings.split, settings.seed)
         )
     else:  # the user's validation is never trained on
-        batches = trials.everything.x.split(model.instances_at_once)
+        batches = in_batches(trials.everything.x)
         training = for_correction(trials.everything, torch.cat([model.blend(x) for x in batches]))
         judging = held_out
 
@@ -233,13 +234,13 @@ def choose(
     judge = Judge(trials.held_out.lesson, settings.processes)
 
     _, items, width = trials.everything.x.shape
-    candidates = [new_candidate(name, items, width) for name in candidate_names(lesson)]
+    candidates = [new_candidate(name, items, width) for name in candidate_names(lesson, width)]
     entries, too_late = _try_all(candidates, trials, judge, settings.deadline)
     if judge.lesson.has_targets:
         _measure_errors(entries, judge.lesson)
         if blend := _blend(entries, judge):
             entries.append(blend)
-    chosen = _simplest_unbeaten(entries, are_forecasts=lesson.uses_costs)
+    chosen = _simplest_unbeaten(entries, has_costs=lesson.uses_costs)
     rows = [_row(entry, judge, chosen) for entry in entries]
     rows += [{"candidate": name, "chosen": False, "why": "out of time"} for name in too_late]
     model = _refitted(chosen, candidates, trials, inputs)

@@ -33,7 +33,7 @@ class Correction(nn.Module):
         nn.init.zeros_(self.output.weight)
 
     def forward(self, packed: Tensor) -> Tensor:
-        x, z = packed.split(self.widths, dim=2)
+        x, z = torch.split(packed, self.widths, dim=2)
         change = self.output(torch.cat([x, self.hidden(x).relu()], dim=2))
         corrected: Tensor = (1 + self.gain) * z + self.bias + change
         return corrected.flatten(1)

@@ -88,7 +88,8 @@ def _leaf_values(leaves: Array, count: int, residual: Array, weights: Array) -> 
         totals[leaves[row], 0] += weights[row]
         for k in range(residual.shape[1]):
             sums[leaves[row], k] += weights[row] * residual[row, k]
-    return sums / totals
+    sums /= totals
+    return sums
 
 # %% ../../../nbs/train/auto/trees.ipynb #5e30e7e7
 STEP = 0.1  # the part of each tree that is added
@@ -110,14 +111,7 @@ def _thresholds(rows: Array) -> Array:
 
 
 def _binned(rows: Array, thresholds: Array) -> Array:
-    return np.array([np.searchsorted(*pair) for pair in zip(thresholds, rows.T)], np.uint8)
-
-
-def _flat(sample: Sample) -> tuple[Array, Array, Array]:
-    "The inputs, a copy of the targets, and the weights, with one row for each item."
-    x, y, weights = sample
-    row_weights = (weights / weights.mean()).float().repeat_interleave(x.shape[1])
-    return x.flatten(0, 1).numpy(), y.flatten(0, 1).numpy().copy(), row_weights.numpy()
+    return np.asarray([np.searchsorted(*pair) for pair in zip(thresholds, rows.T)], np.uint8)
 
 
 def _grow(
@@ -150,12 +144,12 @@ class Trees(Resizable):
         self, sample: Sample, seed: int, held_out: Sample | None, deadline: float = math.inf
     ) -> None:
         rng = np.random.default_rng(seed)
-        rows, residual, weights = _flat(sample)
+        rows, residual, weights = sample.as_rows()
         cuts = _thresholds(rows)
         bins = _binned(rows, cuts)
         depth = int(np.clip(round(math.log2(len(rows) / ROWS_IN_A_LEAF)), *DEPTHS))
         if held_out:
-            other_rows, other_residual, other_weights = _flat(held_out)
+            other_rows, other_residual, other_weights = held_out.as_rows()
             other_bins = _binned(other_rows, cuts)
 
         trees, tables, errors = [], [], []
@@ -175,7 +169,7 @@ class Trees(Resizable):
                 break
 
         count = np.argmin(errors) + 1 if held_out else len(trees)
-        columns, bin_numbers = np.moveaxis(trees[:count], 2, 0)
+        columns, bin_numbers = np.moveaxis(np.array(trees[:count]), 2, 0)
         self.columns = torch.tensor(columns)
         self.thresholds = torch.tensor(cuts[columns, bin_numbers])
         self.values = torch.tensor(np.array(tables[:count]))

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ...core.arrays import Array
 from ...data.predictions import features_for
-from .candidates import AnyCandidate, instances_at_once
+from .candidates import AnyCandidate, in_batches
 from .inputs import Inputs
 from ..descent import Settings
 from ..judge import MOST_JUDGED, folds
@@ -26,7 +26,7 @@ from ..lesson import Lesson
 # %% ../../../nbs/train/auto/trials.ipynb #aa940758
 FOLDS = 5
 MOST_ROWS = 200_000  # instances times items, in the trials
-ENOUGH_ROWS_FITTED = 90_000  # over all folds; no further fold is begun beyond it
+ENOUGH_ROWS_FITTED = 40_000  # over all folds; no further fold is begun beyond it
 
 
 class Part(NamedTuple):
@@ -40,7 +40,7 @@ class Part(NamedTuple):
 
 
 def predictions_of(candidate: AnyCandidate, x: Tensor) -> Tensor:
-    return torch.cat([candidate(part) for part in x.split(instances_at_once(x.shape[1]))])
+    return torch.cat([candidate(part) for part in in_batches(x)])
 
 
 class Trials:
@@ -83,11 +83,11 @@ class Trials:
 
     def predict(self, candidate: AnyCandidate, deadline: float = math.inf) -> Tensor | None:
         "The candidate's costs for `held_out`; None if the time ran out."
-        predicted = []
+        predicted: list[Tensor] = []
         for training, judging in self._pairs:
             if time.perf_counter() > deadline:
                 return None
-            # The first fold finds the number of trees, and the others take it over.
+            # The first fold finds the number of trees or rounds, and the others take it over.
             stopping = judging if judging.lesson.has_targets else training
             candidate.learn(*training, self.seed, None if predicted else stopping, deadline)
             predicted.append(predictions_of(candidate, judging.x))
