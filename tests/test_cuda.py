@@ -56,3 +56,12 @@ def test_the_comparison_hinge():
     batch = (c, w, w.flip(0), torch.tensor([1, 0, -1] * 2))
     expected = hinge(*batch)
     torch.testing.assert_close(hinge.cuda()(*(t.cuda() for t in batch)).cpu(), expected)
+
+
+def test_a_model_of_auto_moves_to_the_gpu():
+    dataset = problem()
+    predictor = fit("auto", dataset).predictor
+    expected = predictor(dataset.feats)
+    torch.testing.assert_close(
+        predictor.cuda()(dataset.feats.cuda()).cpu(), expected, rtol=1e-3, atol=1e-3
+    )

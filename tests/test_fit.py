@@ -146,3 +146,15 @@ def test_lightgbm_learns_in_any_units(loss, unit):
     rows = lightgbm.Dataset(to_rows(seen.feats, 24), seen.costs.numpy().ravel())
     predicted = lightgbm.train(options, rows, 30).predict(to_rows(test.feats, 24)).reshape(-1, 24)
     assert regret(predicted, test) < regret(np.ones((200, 24)), test) / 5
+
+
+def test_a_run_that_is_out_of_time_resumes_to_the_same_weights(tmp_path):
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Linear(3, 8), nn.ReLU(), nn.Linear(8, 24))
+    for name, model in {"linear": nn.Linear(3, 24), "network": network}.items():
+        options = {"epochs": 3, "checkpoint": tmp_path / name}
+        early = fit(model, SEEN, time_budget=0, **options)
+        assert regret(early, TEST) < regret(model, TEST)
+        resumed, whole = fit(model, SEEN, **options), fit(model, SEEN, epochs=3)
+        assert np.array_equal(resumed.predict(X), whole.predict(X))
+        assert resumed.history.stage.equals(whole.history.stage)

@@ -12,6 +12,8 @@ from epo_nb import data, func, solvers
 from epo_nb.data import DecisionDataset
 from epo_nb.metrics import regret
 from epo_nb.train import Trained, fit
+from epo_nb.train.auto.candidates import Candidate
+from epo_nb.train.lesson import Lesson
 
 GRID = solvers.ShortestPath.grid(4, 4)
 X, C = (part.astype(float) for part in data.shortest_path(700, 3, (4, 4), deg=2, noise_width=0.25))
@@ -148,3 +150,21 @@ def test_channels_in_different_units():
     torch.manual_seed(0)
     for model in (nn.Conv2d(2, 1, 1), "auto"):
         assert regret(fit(model, seen), test) < 0.002
+
+
+def test_the_refit_learns_a_feature_that_varies_only_in_the_last_rows():
+    is_new = (np.arange(60) >= 50)[:, None]
+    dataset = DecisionDataset(solvers.TopK(2, 1), is_new, np.where(is_new, [2, 6], [2, 1]))
+    trained = fit(nn.Linear(1, 2), dataset, split="time")
+    assert trained.decide([[0], [1]]).tolist() == [[1, 0], [0, 1]]
+
+
+def test_recent_weights_rule_on_logarithms_too():
+    costs = np.repeat([[9.0, 1.0], [1.0, 1.2]], [150, 50], axis=0)
+    lesson = Lesson.of(
+        DecisionDataset(solvers.TopK(2, 1), np.ones(200), costs),
+        2.0 ** torch.arange(-199.0, 1).double(),
+    )
+    candidate, x = Candidate("linear on logs", 1, 1), torch.zeros(200, 1, 1)
+    candidate.learn(x, lesson, seed=0)
+    np.testing.assert_allclose(candidate(x)[0], [1, 1.2], rtol=1e-4)

@@ -12,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from torch import nn
 
 from epo_nb import data, func, solvers
@@ -165,9 +165,11 @@ def test_a_regressor_with_one_output_and_features_for_each_item():
 
 
 def test_a_pipeline_picks_columns_by_name():
-    table = pd.DataFrame({"noise": np.ones(50), "size": np.linspace(1, 9, 50)})
+    table = pd.DataFrame({"noise": pd.Categorical(["a", "b"] * 25), "size": np.linspace(1, 9, 50)})
     costs = np.log(table[["size"]].to_numpy()) * [1, -1]
-    logs = make_column_transformer((FunctionTransformer(np.log), ["size"]))
+    logs = make_column_transformer(
+        (FunctionTransformer(np.log), ["size"]), (OneHotEncoder(), ["noise"])
+    )
     trained = fit(
         make_pipeline(logs, LinearRegression()), DecisionDataset(solvers.TopK(2, 1), table, costs)
     )

@@ -83,7 +83,7 @@ def test_one_feature_and_a_large_offset():
         DecisionDataset(PLAIN.solver, stamped, C)
     precise = DecisionDataset(PLAIN.solver, stamped, C, dtype=torch.float64)
     assert regret(fit(nn.Linear(3, 4), precise, "mse"), precise) == 0
-    with pytest.raises(ValueError, match=r"shape \(32, 3\), which are \['u', 'v', 'w'\]"):
+    with pytest.raises(ValueError, match=r"shape \(40, 3\), which are \['u', 'v', 'w'\]"):
         fit(nn.Linear(2, 4), PLAIN)
 
 

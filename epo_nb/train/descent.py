@@ -61,9 +61,10 @@ def steps_per_epoch(lesson: Lesson, batch_size: int | None) -> int:
 def draw_rows(weights: Tensor) -> Tensor:
     "As many row numbers as there are rows, shuffled, and each as often as its weight asks."
     count = len(weights)
-    ends = (weights.double() / weights.double().mean()).cumsum(dim=0)
-    marks = torch.arange(count) + torch.rand((), dtype=torch.float64)
-    rows = torch.searchsorted(ends, marks.double()).clamp(max=count - 1)
+    order = torch.randperm(count)  # or else weights that repeat would beat against the even marks
+    ends = (weights.double() / weights.double().mean())[order].cumsum(dim=0)
+    marks = torch.arange(count, dtype=torch.float64) + torch.rand((), dtype=torch.float64)
+    rows = order[torch.searchsorted(ends, marks).clamp(max=count - 1)]
     return rows[torch.randperm(count)]
 
 # %% ../../nbs/train/descent.ipynb #2d971617
@@ -113,7 +114,7 @@ class Descent:
             self.optimizer = torch.optim.AdamW(
                 self.weights,
                 settings.lr or 0.0,
-                eps=_TINY,
+                eps=max(_TINY, torch.finfo(self.weights[0].dtype).tiny),
                 weight_decay=settings.weight_decay or 0.0,
                 fused=True,
             )

@@ -24,6 +24,7 @@ from ..data.accepting import DatasetLike, as_dataset, require_same_problem
 from ..data.dataset import DecisionDataset
 from ..data.predictions import Regressor
 from .auto.choosing import choose
+from .auto.model import AutoModel
 from .checkpoint import Checkpoint, run_identity
 from .descent import OptimizerMaker, Settings, seeded
 from .judge import Judge, Split, hold_out
@@ -106,8 +107,14 @@ def _held_out(validation: DatasetLike | None, lesson: Lesson) -> Lesson | None:
 
 def _as_predictor(predmodel: object, lesson: Lesson, has_gaps: bool, seed: int) -> Predictor:
     "A predictor around a copy of the model, ready to run on the lesson's features."
+    if isinstance(predmodel, Trained):
+        predmodel = predmodel.predictor
     dataset = lesson.dataset
     layout = dataset.solver, tuple(dataset.feats.shape[1:]), dataset.schema
+    if isinstance(getattr(predmodel, "model", None), AutoModel | RegressorModule):
+        raise TypeError(
+            "predmodel came from 'auto' or a regressor, and cannot be trained further; fit that anew"
+        )
     if isinstance(predmodel, Predictor):  # the result of an earlier fit keeps its units
         predictor = Predictor(predmodel.model, *layout)
         predictor.load_state_dict(snapshot(predmodel))
@@ -115,7 +122,7 @@ def _as_predictor(predmodel: object, lesson: Lesson, has_gaps: bool, seed: int) 
     elif isinstance(predmodel, nn.Module):
         predictor = Predictor(predmodel, *layout)
     elif hasattr(predmodel, "get_params") and not isinstance(predmodel, type):
-        module = RegressorModule(predmodel, dataset.solver.num_cost, dataset.schema.feature_names)
+        module = RegressorModule(predmodel, dataset.solver.num_cost, dataset.schema)
         predictor = Predictor(module, *layout)
     else:
         raise TypeError(
@@ -148,7 +155,7 @@ def _require_same_columns(earlier: Predictor, dataset: DecisionDataset) -> None:
 
 # %% ../../nbs/train/fitting.ipynb #d6ff526d
 def fit(
-    predmodel: Literal["auto"] | nn.Module | Regressor,
+    predmodel: Literal["auto"] | nn.Module | Regressor | Trained,
     dataset: DatasetLike,
     loss: LossLike | Literal["mse"] | None = None,
     *,
@@ -174,7 +181,7 @@ def fit(
     Arguments:
 
     - `predmodel`: "auto", a torch module from features to costs, or a scikit-learn regressor. A
-      model is copied, and stays as it is.
+      model is copied, and stays as it is. The result of an earlier fit is trained further.
     - `dataset`: a `DecisionDataset`, with true costs or with decisions alone. Features may be missing.
     - `loss`: None for the default contrastive losses, "mse" for least squares alone, or a loss, its
       class, or a function of the prediction and any of `c`, `w` and `z`.
@@ -182,8 +189,9 @@ def fit(
       judge, and the winner is then trained on all of it.
     - `split`: how those parts are drawn: at "random", or by "time" if the rows are oldest first.
     - `weights`: how much each instance of `dataset` counts, in training and in judging.
-    - `use_costs`: False trains on the decisions alone, even if there are costs.
-    - `time_budget`: the seconds after which to return the best so far. One plain fit is always made.
+    - `use_costs`: False trains on the decisions alone. Any costs still judge the result.
+    - `time_budget`: the seconds after which to return the best so far. A linear fit, one epoch
+      or a regressor's fit is always made.
     - `seed`: fixes the split, the batches, dropout and the default losses.
     - `processes`: workers for the judge and the default losses; 0 means all cores.
 
@@ -191,13 +199,15 @@ def fit(
 
     - `epochs`: of each stage. By default a regression runs until it stops gaining, and another
       stage for about 200 steps, or more on large data.
-    - `lr`: the learning rate; by default 0.07 for a small linear model and 0.01 for a small network.
+    - `lr`: the learning rate; by default 0.06 for a small linear model, 0.15 if all items share
+      it, and 0.015 for a small network.
     - `batch_size`: the instances in a step; by default 64, or fewer if each has many items.
     - `patience`: how many checks without a gain end a regression, or a loss of your own.
-    - `weight_decay`: that of AdamW.
+    - `weight_decay`: that of AdamW; by default a little for a network, and more on few rows.
     - `optimizer`: in the place of AdamW, a function from the parameters to an optimizer.
     - `warm_start`: False starts from the model's own weights, and not from least squares.
-    - `standardize`: False keeps the raw units. A model that forecasts well already keeps them anyway.
+    - `standardize`: False keeps the raw units, as a pretrained backbone needs. A model that
+      forecasts well already keeps them anyway.
     - `checkpoint`: a file to write after each epoch, and to resume from.
 
     Returns a `Trained`.
@@ -227,7 +237,7 @@ def fit(
     )
     settings = _checked(settings)
     is_two_stage = isinstance(loss, str) and loss == "mse"
-    if not isinstance(predmodel, nn.Module):
+    if not isinstance(predmodel, nn.Module | Trained):
         _refuse(
             "without a torch module",
             loss=None if is_two_stage else loss,
@@ -237,6 +247,8 @@ def fit(
             weight_decay=weight_decay,
             optimizer=optimizer,
             checkpoint=checkpoint,
+            warm_start=None if warm_start else False,
+            standardize=None if standardize else False,
         )
 
     # What to learn from.

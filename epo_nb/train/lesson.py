@@ -48,7 +48,9 @@ def _caps(dataset: DecisionDataset, processes: Workers) -> tuple[Array, Array]:
     if not paid.size:
         return np.full(form.num_cost, np.inf), np.zeros(form.num_cost, bool)
     dearest = float(paid.max())
-    unit = dearest - float(paid.min()) or abs(dearest) or np.inf
+    unit = dearest - float(paid.min())
+    if not unit:  # all that is paid is alike
+        unit = abs(dearest) or np.inf
     share_closed = (signed > dearest + _PROHIBITIVE * unit).mean(axis=0)
     is_always_closed = share_closed == 1
 
@@ -123,7 +125,7 @@ class Lesson:
 
     @property
     def items(self) -> int:
-        "How many rows an instance is for a model: one for each cost, if those have features."
+        "How many examples an instance holds. With a table or an image of features, each cost is one."
         return self.dataset.solver.num_cost if self.dataset.feats.ndim > 2 else 1
 
     @property

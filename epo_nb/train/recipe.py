@@ -91,13 +91,17 @@ def _descent(run: Run, lesson: Lesson, batch_loss: BatchLoss, loss: object = Non
     "Gradient descent with the user's settings, or else with the usual ones."
     model, settings = run.predictor.model, run.settings
     inputs = max(math.prod(weight.shape[1:]) for weight in model.parameters())
-    if only_layer(model):
-        rate = SHARED_LINEAR_RATE if lesson.items > 1 else LINEAR_RATE
+    if layer := only_layer(model):
+        is_shared = layer.out_features < lesson.dataset.solver.num_cost
+        rate = SHARED_LINEAR_RATE if is_shared else LINEAR_RATE
         rate *= min(1, math.sqrt(LINEAR_INPUTS / inputs))
-        decay = 0.0
     else:
-        inputs = min(inputs, _WIDEST_LAYER)
-        rate = NETWORK_RATE * min(1, math.sqrt(NETWORK_INPUTS / inputs))
+        rate = NETWORK_RATE * min(1, math.sqrt(NETWORK_INPUTS / min(inputs, _WIDEST_LAYER)))
+
+    # Decay would wear away weights that were trained elsewhere, which are those that keep raw units.
+    has_units = run.predictor.cost_scale.ndim > 0
+    decay = 0.0
+    if has_units and not layer:
         decay = min(DECAY_TIMES_ROWS / (len(lesson) * lesson.items), MOST_DECAY)
     if settings.weight_decay is not None:
         decay = settings.weight_decay
@@ -147,7 +151,7 @@ def _by_descent(run: Run, lesson: Lesson, targets_of: Targets) -> None:
 
     targets = _beside(like, targets_of(lesson))
     descent = _descent(run, lesson, lambda pred, rows: squared_errors(pred, targets[rows]).mean())
-    pace = TRAINED_PACE if run.stage == PLAIN and is_trained(predictor, lesson) else _pace(run)
+    pace = TRAINED_PACE if run.stage == PLAIN and run.starts_trained else _pace(run)
     if run.stage == REFIT:
         anneal(run, descent, _epochs(run, descent), pace)
         return
@@ -196,7 +200,8 @@ def _regret_so_far(run: Run, lesson: Lesson) -> float:
     amounts = lesson.dataset.solver.form.predicted_part(lesson.dataset.sols).abs().mean().item()
     # A closed road that was taken would set a temperature at which all solutions look alike.
     most = lesson.deviation * spread_of_solutions(lesson.dataset) * math.sqrt(len(lesson.caps))
-    return min(max(scores.mean(), _LEAST_REGRET * lesson.deviation * amounts), most) or most
+    least = _LEAST_REGRET * lesson.deviation * (amounts or 1)
+    return float(min(max(scores.mean(), least), most))
 
 
 def _lower(
@@ -297,11 +302,14 @@ def _stages(run: Run, lesson: Lesson, loss: LossChoice) -> dict[str, tuple[Stage
     return stages
 
 
-def _with_units(stage: Stage, run: Run, lesson: Lesson) -> None:
-    "The first stage that trains."
-    is_replaced = stage is least_squares and only_layer(run.predictor.model)
-    if run.settings.standardize and (is_replaced or not is_trained(run.predictor, lesson)):
-        learn_units(run.predictor, lesson)
+def _first(stage: Stage, run: Run, lesson: Lesson, everything: Lesson) -> None:
+    "The first stage that trains. Its units have to serve the refit too, where more features may vary."
+    predictor = run.predictor
+    run.starts_trained = is_trained(predictor, lesson)
+    has_units = predictor.cost_scale.ndim > 0  # from an earlier fit
+    is_replaced = stage is least_squares and only_layer(predictor.model)
+    if run.settings.standardize and (is_replaced or not (run.starts_trained or has_units)):
+        learn_units(predictor, everything)
     stage(run, lesson)
 
 
@@ -330,12 +338,14 @@ def follow_recipe(
         run.perform(GIVEN, lambda: None, always)
 
     stages = _stages(run, lesson, loss)
-    (name, (stage, rule)), *later = stages.items()
+    first, *later = stages
+    stage, rule = stages[first]
     if everything and knows_nothing(run.predictor, lesson):
         rule = unless_surely_worse(CONFIDENCE_ON_FEW)  # random weights may just have been lucky
-    run.perform(name, partial(_with_units, stage, run, lesson), rule)
+    run.perform(first, partial(_first, stage, run, lesson, everything or lesson), rule)
 
-    for name, (stage, rule) in later:
+    for name in later:
+        stage, rule = stages[name]
         if run.is_late or not run.best_scores.any():
             break
         if stage is not mirrored or _decides_worse_than_no_model(run, lesson):

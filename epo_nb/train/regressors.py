@@ -8,7 +8,6 @@ __all__ = ['RegressorModule', 'fit_regressor']
 # %% ../../nbs/train/regressors.ipynb #c39c5cea
 from typing import Any
 
-import pandas as pd
 import torch
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
@@ -18,6 +17,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 from torch import Tensor, nn
 
+from ..core.schema import Schema
 from .layout import as_items
 from .lesson import Lesson
 from .run import REFIT, Run, always
@@ -26,13 +26,13 @@ from .run import REFIT, Run, always
 class RegressorModule(nn.Module):
     "A regressor where a torch module is expected. `fitted` is its trained clone."
 
-    def __init__(self, regressor: Any, num_cost: int, feature_names: list[str]) -> None:
+    def __init__(self, regressor: Any, num_cost: int, schema: Schema) -> None:
         super().__init__()
         self.regressor = clone(regressor)
         self.num_cost = num_cost
         parts = regressor.get_params().values()
         picks_columns = any(isinstance(part, ColumnTransformer) for part in parts)
-        self.columns = feature_names if picks_columns else []
+        self.schema = schema if picks_columns else Schema()
         self.takes_gaps = (
             isinstance(regressor, Pipeline) or get_tags(regressor).input_tags.allow_nan
         )
@@ -40,7 +40,7 @@ class RegressorModule(nn.Module):
 
     def _rows(self, x: Tensor) -> Any:
         rows = as_items(x, self.num_cost).flatten(0, 1).numpy(force=True)
-        return pd.DataFrame(rows, columns=self.columns) if self.columns else rows
+        return self.schema.decode(rows) if self.schema.levels else rows
 
     def _weight_argument(self) -> str:
         "The name under which the regressor's `fit` takes weights."
@@ -48,7 +48,10 @@ class RegressorModule(nn.Module):
         if isinstance(last, Pipeline):
             name, last = last.steps[-1]
             prefix = f"{name}__"
-        if not has_fit_parameter(last, "sample_weight"):
+        inner = (
+            getattr(last, "estimator", None) or getattr(last, "regressor", None) or last
+        )  # a search or a wrapper passes them on
+        if not any(has_fit_parameter(part, "sample_weight") for part in (last, inner)):
             raise ValueError(
                 f"{type(last).__name__} takes no sample_weight, so weights= cannot be used"
             )

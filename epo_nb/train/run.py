@@ -48,6 +48,7 @@ def if_surely_better(least_confidence: float) -> Rule:
 
 # %% ../../nbs/train/run.ipynb #498ab352
 REFIT = "refit"  # the stage that also trains on the held-out instances
+_ROWS_FOR_EACH_SAVE = 200  # a file holds the whole history, so a long one is written more rarely
 
 
 class Run:
@@ -67,6 +68,7 @@ class Run:
         self._held_out_feats = features_for(judge.dataset, predictor.schema)
 
         self.stage = ""
+        self.starts_trained = False  # whether the given weights forecast the costs already
         self._rule: Rule = always
         self.history: list[dict[str, Any]] = []
         self.finished: list[str] = []  # the names of stages
@@ -92,7 +94,8 @@ class Run:
         self.finished.append(stage)
         self.unfinished = {}
         self.predictor.load_state_dict(self.best)
-        self._save()
+        if not self.is_late:  # or else it was cut short, and a resumed run should complete it
+            self._save()
 
     def so_far(self, column: str) -> Any:
         return self.history[-1][column] if self.history else 0
@@ -123,10 +126,12 @@ class Run:
             for epoch in range(done, most):
                 yield epoch
                 bar.update()
-                if self.checkpoint:
+                is_late = self.is_late
+                epochs_between_saves = 1 + len(self.history) // _ROWS_FOR_EACH_SAVE
+                if self.checkpoint and (is_late or epoch % epochs_between_saves == 0):
                     self.unfinished |= descent.states()
                     self._save()
-                if self.is_late:
+                if is_late:
                     return
 
     def descend(self, descent: Descent, first_pace: float, last_pace: float) -> None:

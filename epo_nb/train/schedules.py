@@ -58,7 +58,7 @@ def converge(
         if misses >= run.settings.patience:
             break
         run.descend(descent, pace * SLOWING**misses, pace * SLOWING**misses)
-        if (epoch + 1) % epochs_between_checks == 0 or epoch + 1 == most_epochs:
+        if (epoch + 1) % epochs_between_checks == 0 or epoch + 1 == most_epochs or run.is_late:
             errors.append(held_out_error())
             run.history[-1]["error"] = errors[-1]
             misses = _count_misses(errors)

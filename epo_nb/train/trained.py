@@ -7,7 +7,7 @@ __all__ = ['Trained']
 
 # %% ../../nbs/train/trained.ipynb #3a2928c7
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import pandas as pd
 from torch import nn
@@ -22,7 +22,8 @@ from ..solvers.identity import describe_problem, require_same_costs
 from .auto.model import AutoModel
 from .behaviour import behaviour, require_network
 from .checkpoint import CHECKPOINT
-from .predictor import Predictor
+from .predictor import Predictor, encoded_for
+from .recipe import PLAIN
 from .regressors import RegressorModule
 from .states import State, read_states, write_states
 
@@ -33,6 +34,15 @@ if TYPE_CHECKING:
 _TRAINED = "trained predictor"
 
 
+def _weights_in(states: dict[str, State], details: dict[str, Any]) -> tuple[State, State]:
+    "The best weights in a model's file or a checkpoint, and their behaviour if it is known."
+    if "closest" in states and PLAIN not in details["finished"]:  # stopped in its first regression
+        return states["closest"], {}
+    if "predictor" in states or "best" in states:
+        return states.get("predictor") or states["best"], states.get("behaviour", {})
+    return states["model"], {}
+
+
 @dataclass(eq=False)
 class Trained:
     """What `fit` returns: a cost predictor, and the problem that it was trained for.
@@ -40,7 +50,7 @@ class Trained:
     Attributes:
 
     - `predictor`: a torch module from raw features to costs.
-    - `history`: a table with one row for each epoch.
+    - `history`: a table with a row for each epoch or stage in closed form; after "auto", for each candidate.
     - `solver`: the problem in which `decide` solves.
     - `candidates`: after `fit("auto")`, a table of what was tried and why it was or was not chosen.
 
@@ -51,6 +61,7 @@ class Trained:
         >>> trained = fit(torch.nn.Linear(1, 2), DecisionDataset(TopK(2, 1), rain, profits))
         >>> trained.predict([[17], [2]]).shape
         (2, 2)
+        >>> figure = trained.plot()
         >>> trained.save("stall.safetensors")
         >>> stored = Trained.load("stall.safetensors", torch.nn.Linear(1, 2), TopK(2, 1))
         >>> stored.decide([[17], [2]]).tolist()
@@ -74,10 +85,11 @@ class Trained:
         """
         schema = self.predictor.schema
         is_labelled_row = schema.is_labelled_row(feats)
-        x = self.predictor.encode(pd.Series(feats).to_frame().T if is_labelled_row else feats)
+        x = encoded_for(self.predictor, pd.Series(feats).to_frame().T if is_labelled_row else feats)
         if not x.numel():
             raise ValueError("feats is empty; expected at least one instance")
-        lacks_batch_axis = self.predictor.is_one_instance(x)
+        shape = self.predictor.feature_shape
+        lacks_batch_axis = x.ndim == 1 if shape is None else x.shape == shape
         if lacks_batch_axis:
             x = x[None]
         costs = self.predictor.predict_encoded(x)
@@ -174,9 +186,8 @@ class Trained:
         elif "auto" in details:
             raise ValueError(f"{path} came from fit('auto'); expected load(path, solver)")
 
-        # A run that was stopped in its first stage has no best weights yet.
-        weights = states.get("predictor") or states.get("best") or states["model"]
+        weights, stored_behaviour = _weights_in(states, details)
         predictor = Predictor(cast(nn.Module, predmodel), solver, details.get("shape"), schema)
-        require_network(predictor, weights, states.get("behaviour", {}), str(path))
+        require_network(predictor, weights, stored_behaviour, str(path))
         candidates = pd.DataFrame(details["candidates"]) if "candidates" in details else None
         return cls(predictor.eval(), pd.DataFrame(details["history"]), solver, candidates)

@@ -39,6 +39,8 @@ def schedule_search(tasks, capacities):
     sizes = duration[:, 0].astype(int), usage[:, 0].copy()
 
     def cheapest(prices):
+        # Every schedule uses the same energy. In these units, round-off cannot hide a tie.
+        prices = (prices - prices.min()) / (np.ptp(prices) or 1)
         bills, (starts, best) = energy @ prices + barred, np.zeros((2, len(tasks)), int)
         rest = np.append(bills.min(axis=1)[::-1].cumsum()[::-1], 0)
         room = np.repeat(capacities[:, None], 48, axis=1)

@@ -87,7 +87,10 @@ def _try_all(
                 now = time.perf_counter()
                 reserved = trials.refit_share * sum(entry.seconds for entry in entries)
                 allowed = (deadline - now - reserved) / (1 + trials.refit_share)
-                if entry := _try(candidate, trials, judge, now + allowed if entries else math.inf):
+                if not entries:  # there has to be a result
+                    allowed = math.inf
+                entry = _try(candidate, trials, judge, now + allowed)
+                if entry:
                     entries.append(entry)
                 else:
                     too_late.append(candidate.name)
@@ -105,8 +108,13 @@ def _measure_errors(entries: list[Entry], lesson: Lesson) -> None:
         entry.errors = (factors[:, None] * (entry.predicted - lesson.costs)[:, is_open]).numpy()
 
 
+_FEWEST_COSTS_TO_BLEND = 500  # on fewer, the shares would only fit the noise
+
+
 def _blend(entries: list[Entry], judge: Judge) -> Entry | None:
-    "The best mixture of the entries; None if that is one of them alone."
+    "The best mixture of the entries; None if there is none to speak of."
+    if entries[0].errors.size < _FEWEST_COSTS_TO_BLEND:
+        return None
     began = time.perf_counter()
     all_shares = blend_shares([entry.errors for entry in entries])
     parts = [(entry, float(share)) for entry, share in zip(entries, all_shares) if share]
@@ -119,8 +127,8 @@ def _blend(entries: list[Entry], judge: Judge) -> Entry | None:
     return Entry("blend", shares, predicted, scores, time.perf_counter() - began, errors)
 
 # %% ../../../nbs/train/auto/choosing.ipynb #ac013fab
-CLEAR = 0.95  # the confidence that counts as evidence about decisions
-BEYOND_DOUBT = 0.99  # and about forecasts
+CLEAR = 0.95  # confidences, from a paired t-test
+BEYOND_DOUBT = 0.99
 
 
 def _simplest_unbeaten(entries: list[Entry], has_costs: bool) -> Entry:
@@ -130,7 +138,8 @@ def _simplest_unbeaten(entries: list[Entry], has_costs: bool) -> Entry:
     for entry in challengers:
         decides_better = confidence(entry.scores, chosen.scores)
         forecasts_better = confidence(entry.squared_errors, chosen.squared_errors)
-        if decides_better > (CLEAR if has_costs else BEYOND_DOUBT):
+        forecasts_agree = has_costs and forecasts_better > CLEAR
+        if decides_better > (CLEAR if forecasts_agree else BEYOND_DOUBT):
             entry.verdict, chosen = f"decides better than {chosen.name}", entry
         elif decides_better < 1 - CLEAR:
             entry.verdict = f"decides worse than {chosen.name}"

@@ -70,11 +70,12 @@ class Regression(Resizable):
         return values.transpose(0, 1) if self.kind in _FOR_EACH_ITEM else values.flatten(0, 1)[None]
 
     def learn(self, sample: Sample, generator: torch.Generator) -> None:
-        _, items, inputs = sample.x.shape
+        x = sample.x
+        _, items, inputs = x.shape
         if self.kind == "waves":
             size = FREQUENCY / math.sqrt(inputs)
-            self.frequencies = size * torch.randn(inputs, WAVES, generator=generator)
-            self.phases = 2 * math.pi * torch.rand(WAVES, generator=generator)
+            self.frequencies = size * torch.randn(inputs, WAVES, generator=generator, dtype=x.dtype)
+            self.phases = 2 * math.pi * torch.rand(WAVES, generator=generator, dtype=x.dtype)
 
         is_shared = self.kind not in _FOR_EACH_ITEM
         weights = sample.weights.repeat_interleave(items) if is_shared else sample.weights

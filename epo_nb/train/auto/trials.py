@@ -44,7 +44,7 @@ def predictions_of(candidate: AnyCandidate, x: Tensor) -> Tensor:
 
 
 class Trials:
-    "The folds of one dataset. `held_out` lists the instances that they hold out, in their order."
+    "The folds of one dataset. `held_out` lists the instances that they hold out, oldest first."
 
     def __init__(
         self, lesson: Lesson, validation: Lesson | None, inputs: Inputs, settings: Settings
@@ -72,7 +72,9 @@ class Trials:
             if rows_fitted > ENOUGH_ROWS_FITTED or judged >= MOST_JUDGED:
                 break
         self._pairs = [tuple(map(self.everything.take, pair)) for pair in pairs]  # type: ignore[misc]
-        self.held_out = self.everything.take(np.concatenate([judging for _, judging in pairs]))
+        self.held_out = self.everything.take(
+            np.concatenate([judging for _, judging in pairs[::-1]])
+        )
 
     @property
     def refit_share(self) -> float:
@@ -88,10 +90,12 @@ class Trials:
             if time.perf_counter() > deadline:
                 return None
             # The first fold finds the number of trees or rounds, and the others take it over.
-            stopping = judging if judging.lesson.has_targets else training
-            candidate.learn(*training, self.seed, None if predicted else stopping, deadline)
+            stopping = None
+            if not predicted:
+                stopping = judging if judging.lesson.has_targets else training
+            candidate.learn(training.x, training.lesson, self.seed, stopping, deadline)
             predicted.append(predictions_of(candidate, judging.x))
-        return torch.cat(predicted) if time.perf_counter() <= deadline else None
+        return torch.cat(predicted[::-1]) if time.perf_counter() <= deadline else None
 
 # %% ../../../nbs/train/auto/trials.ipynb #05faccf0
 _SUM_TO_ONE = 1e3  # the weight of that equation among the errors, which have a size of 1
