@@ -167,7 +167,9 @@ def plot_candidates(candidates: pd.DataFrame) -> p9.ggplot:
         + p9.geom_vline(
             xintercept=tried[score][tried.chosen].iloc[0], linetype="dashed", color=GREY
         )
-        + p9.geom_segment(p9.aes(x="low", xend="high", yend="candidate"), show_legend=False)
+        + p9.geom_segment(
+            p9.aes(x="low", xend="high", yend="candidate"), show_legend=False, na_rm=True
+        )
         + p9.geom_point(size=3)
         + p9.scale_color_manual(values={"chosen": BLUE, "passed over": GREY})
         + p9.labs(x=f"held-out {score}", y="", color="", shape="")

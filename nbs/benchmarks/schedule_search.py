@@ -5,9 +5,16 @@ import numpy as np
 
 from epo_nb import solvers
 
+MOST_PLACEMENTS = 20_000  # a few price curves would take billions; those go to the MILP
+
 
 @numba.njit
-def _place(task, paid, starts, best, best_starts, bills, order, rest, durations, usages, room):
+def _place(
+    task, paid, starts, best, best_starts, bills, order, rest, durations, usages, room, work
+):
+    work[0] += 1
+    if work[0] > MOST_PLACEMENTS:
+        return -np.inf
     if task == len(bills):
         best_starts[:] = starts
         return paid
@@ -21,7 +28,7 @@ def _place(task, paid, starts, best, best_starts, bills, order, rest, durations,
                 and paid + bills[task, start] + rest[task + 1] < best - 1e-9
             ):
                 free -= usages[task]
-                starts[task], state = start, (bills, order, rest, durations, usages, room)
+                starts[task], state = start, (bills, order, rest, durations, usages, room, work)
                 best = _place(
                     task + 1, paid + bills[task, start], starts, best, best_starts, *state
                 )
@@ -30,6 +37,7 @@ def _place(task, paid, starts, best, best_starts, bills, order, rest, durations,
 
 
 def schedule_search(tasks, capacities):
+    program = solvers.energy_scheduling(tasks, capacities, backend="gurobi")
     tasks, slots = tasks.sort_values("usage", ascending=False), np.arange(48)
     duration, earliest, latest, power, usage = tasks.to_numpy().T[..., None]
     energy = (
@@ -44,7 +52,10 @@ def schedule_search(tasks, capacities):
         bills, (starts, best) = energy @ prices + barred, np.zeros((2, len(tasks)), int)
         rest = np.append(bills.min(axis=1)[::-1].cumsum()[::-1], 0)
         room = np.repeat(capacities[:, None], 48, axis=1)
-        _place(0, 0.0, starts, np.inf, best, bills, bills.argsort(axis=1), rest, *sizes, room)
+        work = np.zeros(1, int)
+        _place(0, 0.0, starts, np.inf, best, bills, bills.argsort(axis=1), rest, *sizes, room, work)
+        if work[0] > MOST_PLACEMENTS:
+            return program.solve(prices)[0]
         return energy[np.arange(len(tasks)), best].sum(axis=0)
 
     return solvers.from_function(cheapest, 48)
