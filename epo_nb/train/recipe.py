@@ -49,8 +49,8 @@ from .units import is_trained, knows_nothing, learn_units
 # %% ../../nbs/train/recipe.ipynb #7116bad7
 # Learning rates. Each falls with the root of the widest layer's inputs, from this many on.
 LINEAR_RATE, LINEAR_INPUTS = 0.06, 8
-SHARED_LINEAR_RATE = 0.15  # of a line that all items share, whose gradient is far less noisy
-NETWORK_RATE, NETWORK_INPUTS = 0.015, 64
+SHARED_LINEAR_RATE = 0.25  # of a line that all items share, whose gradient is far less noisy
+NETWORK_RATE, NETWORK_INPUTS = 0.02, 64
 
 # A network's weight decay is this over the rows that it learns from, but at most the second.
 DECAY_TIMES_ROWS, MOST_DECAY = 200, 1.5
@@ -62,10 +62,10 @@ NEAR_MISS_PACE = 0.6
 CORRECTION_PACE = 0.1  # of what `fit("auto")` adds to a good forecast
 
 # Lengths. A stage grows with the root of the data, from epochs of this many steps on.
-LINEAR_STEPS = 160
-NETWORK_STEPS = 200
-NEAR_MISS_LENGTH = 0.5  # times those
-IMITATION_LENGTH = 1.5
+LINEAR_STEPS = 128
+NETWORK_STEPS = 128
+NEAR_MISS_LENGTH = 0.6  # times those
+IMITATION_LENGTH = 2.0
 USUAL_EPOCH = 16
 MOST_REGRESSION_STEPS = 4000
 MOST_REGRESSION_EPOCHS = 30  # if that is more
@@ -127,17 +127,16 @@ def _pace(run: Run) -> float:
 
 # %% ../../nbs/train/recipe.ipynb #dbff0ce6
 Stage = Callable[[Run, Lesson], None]
-
-
 Targets = Callable[[Lesson], Tensor]
 
 
-def _in_closed_form(
-    layer: nn.Linear, predictor: Predictor, lesson: Lesson, targets: Tensor, weights: Tensor
-) -> None:
+def _in_closed_form(run: Run, lesson: Lesson, targets: Tensor) -> None:
+    predictor = run.predictor
+    layer = only_layer(predictor.model)
+    assert layer
     center, scale = predictor.cost_center.cpu(), predictor.cost_scale.cpu()
     x = predictor.standardized(lesson.dataset.feats)
-    set_least_squares(layer, x, (targets - center) / scale, weights)
+    set_least_squares(layer, x, (targets - center) / scale, lesson.weights)
 
 
 def _by_descent(run: Run, lesson: Lesson, targets_of: Targets) -> None:
@@ -167,25 +166,19 @@ def _by_descent(run: Run, lesson: Lesson, targets_of: Targets) -> None:
     converge(run, descent, run.settings.epochs or most, pace, held_out_error)
 
 
-def _regress(run: Run, lesson: Lesson, targets_of: Targets, row_weights: Tensor) -> None:
-    if layer := only_layer(run.predictor.model):
-        _in_closed_form(layer, run.predictor, lesson, targets_of(lesson), row_weights)
-    else:
-        _by_descent(run, lesson, targets_of)
-
-
 def least_squares(run: Run, lesson: Lesson) -> None:
-    _regress(run, lesson, lambda lesson: lesson.costs, lesson.weights)
+    if only_layer(run.predictor.model):
+        _in_closed_form(run, lesson, lesson.costs)
+    else:
+        _by_descent(run, lesson, lambda lesson: lesson.costs)
 
 
 def least_squares_on_directions(run: Run, lesson: Lesson) -> None:
-    _regress(run, lesson, lambda lesson: lesson.directions, lesson.weights * lesson.sizes)
+    _by_descent(run, lesson, lambda lesson: lesson.directions)
 
 
 def mirrored(run: Run, lesson: Lesson) -> None:
-    _regress(
-        run, lesson, lambda lesson: 2 * lesson.costs.mean(dim=0) - lesson.costs, lesson.weights
-    )
+    _in_closed_form(run, lesson, 2 * lesson.costs.mean(dim=0) - lesson.costs)
 
 # %% ../../nbs/train/recipe.ipynb #1e63ec36
 _LEAST_REGRET = 1e-3  # of the costs' deviation, for each unit of a solution
@@ -293,10 +286,10 @@ def _stages(run: Run, lesson: Lesson, loss: LossChoice) -> dict[str, tuple[Stage
     fewness = min(1, FEW_JUDGES / len(run.judge.dataset))
     confidence = 0.5 + fewness * (CONFIDENCE_ON_FEW - 0.5)
     surely = if_surely_better(confidence)
-    if stages and lesson.usual_length:
-        stages["least squares on directions"] = least_squares_on_directions, surely
     if stages and only_layer(run.predictor.model):
         stages["mirrored"] = mirrored, surely
+    elif stages and lesson.usual_length:
+        stages["least squares on directions"] = least_squares_on_directions, surely
     stages[DECISIONS] = soft_contrast, (surely if stages else if_no_worse)
     stages["near misses"] = near_misses, if_surely_better(max(confidence, NEAR_MISS_CONFIDENCE))
     return stages
