@@ -99,6 +99,7 @@ website:
           - train/recipe.ipynb
           - train/contrasts.ipynb
           - train/lesson.ipynb
+          - train/closures.ipynb
           - train/objective.ipynb
           - train/regressors.ipynb
           - integrations/index.ipynb

@@ -168,3 +168,11 @@ def test_recent_weights_rule_on_logarithms_too():
     candidate, x = Candidate("linear on logs", 1, 1), torch.zeros(200, 1, 1)
     candidate.learn(x, lesson, seed=0)
     np.testing.assert_allclose(candidate(x)[0], [1, 1.2], rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_road_that_closes_rarely_and_without_warning_is_never_taken(seed):
+    costs = C.copy()
+    costs[np.random.default_rng(seed).random(700) < 0.015, seed] = 1e9
+    seen, test = halves(GRID, X, costs)
+    assert not fit(model_of("linear", 3, 24), seen).decide(test.feats)[:, seed].any()

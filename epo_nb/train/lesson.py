@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,48 +18,7 @@ from ..core.arrays import Array
 from ..core.schema import Schema
 from ..core.workers import Workers
 from ..data.dataset import DecisionDataset
-from ..solvers.base import solve_queries
-
-# %% ../../nbs/train/lesson.ipynb #8c157c58
-_PROHIBITIVE = 30  # above the dearest cost that is paid, in ranges of the costs that are paid
-_FIRST_ROOM = 4  # between that cost and a cap, in the same unit
-_MORE_ROOM = 8  # multiplies the room if the solver is not kept away
-_ROWS_CHECKED = 200
-
-
-def _keeps_away(dataset: DecisionDataset, caps: Array, processes: Workers) -> bool:
-    "Whether the solver still avoids the entries that the caps lower."
-    form = dataset.solver.form
-    signed = form.signed(dataset.exact_costs)
-    signed = signed[np.flatnonzero((signed > caps).any(axis=1))[:_ROWS_CHECKED]]
-    if not len(signed):
-        return True
-    queries = form.to_queries(form.signed(np.minimum(signed, caps)))
-    solutions = form.predicted_part(solve_queries(dataset.solver, queries, processes))
-    return not solutions[signed > caps].any()
-
-
-def _caps(dataset: DecisionDataset, processes: Workers) -> tuple[Array, Array]:
-    "A cap for each cost, with the sign of a minimisation; and which costs are always prohibitive."
-    form = dataset.solver.form
-    signed = form.signed(dataset.exact_costs)
-    paid = signed[form.predicted_part(dataset.sols.numpy()) != 0]
-    if not paid.size:
-        return np.full(form.num_cost, np.inf), np.zeros(form.num_cost, bool)
-    dearest = float(paid.max())
-    unit = dearest - float(paid.min())
-    if not unit:  # all that is paid is alike
-        unit = abs(dearest) or np.inf
-    share_closed = (signed > dearest + _PROHIBITIVE * unit).mean(axis=0)
-    is_always_closed = share_closed == 1
-
-    with np.errstate(divide="ignore"):  # a road that is never closed has no cap
-        room = _FIRST_ROOM * unit / share_closed
-    while True:
-        caps = np.where(is_always_closed, signed.min(axis=0), dearest + room)
-        if _keeps_away(dataset, np.where(is_always_closed, np.inf, caps), processes):
-            return caps, is_always_closed
-        room *= _MORE_ROOM
+from .closures import Closures, find_closures
 
 # %% ../../nbs/train/lesson.ipynb #84365111
 _LEAST_STAND_IN = 0.1  # so that solvers that need positive costs accept it
@@ -91,8 +49,7 @@ class Lesson:
     dataset: DecisionDataset
     weights: Tensor  # of each instance
     uses_costs: bool  # or else a stand-in for them
-    caps: Array  # with the sign of a minimisation; infinite where there is none
-    is_always_closed: Array
+    closures: Closures
     usual_length: float = 0.0  # of the costs; 0 where sizes are not to be evened out
 
     @classmethod
@@ -109,11 +66,15 @@ class Lesson:
         form = dataset.solver.form
         weights = torch.ones(len(dataset)) if weights is None else weights
         uses_costs = use_costs and dataset.has_costs
-        caps, is_always_closed = np.full(form.num_cost, np.inf), np.zeros(form.num_cost, bool)
+        closures = Closures.none(form.num_cost)
         if uses_costs:
-            lowered, is_always_closed = _caps(dataset, processes)
-            caps = lowered if lowers_prohibitive else caps
-        lesson = cls(dataset, weights, uses_costs, caps, is_always_closed)
+            found = find_closures(dataset, processes)
+            closures = (
+                found
+                if lowers_prohibitive
+                else closures._replace(is_always_closed=found.is_always_closed)
+            )
+        lesson = cls(dataset, weights, uses_costs, closures)
 
         known = form.known_part(dataset.sols)
         if not uses_costs or known.min() < known.max():
@@ -122,6 +83,10 @@ class Lesson:
 
     def __len__(self) -> int:
         return len(self.dataset)
+
+    @property
+    def is_always_closed(self) -> Array:
+        return self.closures.is_always_closed
 
     @property
     def items(self) -> int:
@@ -153,8 +118,8 @@ class Lesson:
         if not self.uses_costs:
             return stand_in_costs(self.dataset).double()
         form = self.dataset.solver.form
-        capped = np.minimum(form.signed(self.dataset.exact_costs), self.caps)
-        return torch.from_numpy(form.signed(capped))
+        milder = self.closures.milder(form.signed(self.dataset.exact_costs))
+        return torch.from_numpy(form.signed(milder))
 
     def _lengths(self) -> Tensor:
         return self.costs[:, ~self.is_always_closed].square().sum(dim=1).sqrt()

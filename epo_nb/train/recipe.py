@@ -192,7 +192,11 @@ def _regret_so_far(run: Run, lesson: Lesson) -> float:
         scores = judge.scores(run.predictor.predict_encoded(judge.dataset.feats))
     amounts = lesson.dataset.solver.form.predicted_part(lesson.dataset.sols).abs().mean().item()
     # A closed road that was taken would set a temperature at which all solutions look alike.
-    most = lesson.deviation * spread_of_solutions(lesson.dataset) * math.sqrt(len(lesson.caps))
+    most = (
+        lesson.deviation
+        * spread_of_solutions(lesson.dataset)
+        * math.sqrt(lesson.dataset.solver.num_cost)
+    )
     least = _LEAST_REGRET * lesson.deviation * (amounts or 1)
     return float(min(max(scores.mean(), least), most))
 
