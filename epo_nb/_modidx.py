@@ -1901,6 +1901,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                     'epo_nb/solvers/programs/program.py'),
                                                  'epo_nb.solvers.programs.program._relaxed': ( 'solvers/programs/program.html#_relaxed',
                                                                                                'epo_nb/solvers/programs/program.py')},
+            'epo_nb.train.amounts': {'epo_nb.train.amounts.match_amounts': ('train/amounts.html#match_amounts', 'epo_nb/train/amounts.py')},
             'epo_nb.train.behaviour': { 'epo_nb.train.behaviour._agree': ('train/behaviour.html#_agree', 'epo_nb/train/behaviour.py'),
                                         'epo_nb.train.behaviour._answers': ('train/behaviour.html#_answers', 'epo_nb/train/behaviour.py'),
                                         'epo_nb.train.behaviour.behaviour': ('train/behaviour.html#behaviour', 'epo_nb/train/behaviour.py'),

@@ -176,6 +176,7 @@ website:
           - train/descent.ipynb
           - train/run.ipynb
           - train/schedules.ipynb
+          - train/amounts.ipynb
           - train/layout.ipynb
           - train/auto/inputs.ipynb
           - train/auto/terms.ipynb

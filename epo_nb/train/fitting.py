@@ -198,8 +198,8 @@ def fit(
     For a torch module only:
 
     - `epochs`: of each stage. By default a regression runs until it stops gaining, and another
-      stage for about 130 steps, or more on large data.
-    - `lr`: the learning rate; by default 0.06 for a small linear model, 0.25 if all items share
+      stage for about 150 steps, or more on large data.
+    - `lr`: the learning rate; by default 0.045 for a small linear model, 0.25 if all items share
       it, and 0.02 for a small network.
     - `batch_size`: the instances in a step; by default 64, or fewer if each has many items.
     - `patience`: how many checks without a gain end a regression, or a loss of your own.

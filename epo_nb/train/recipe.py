@@ -26,6 +26,7 @@ from torch import Tensor, nn
 from ..data.predictions import features_for
 from ..func.base import DecisionLoss
 from ..func.contrastive import CMAP
+from .amounts import match_amounts
 from .contrasts import NearMisses, SoftContrast, setting_for
 from .descent import BatchLoss, Descent
 from .judge import MOST_JUDGED, Judge
@@ -48,7 +49,7 @@ from .units import is_trained, knows_nothing, learn_units
 
 # %% ../../nbs/train/recipe.ipynb #7116bad7
 # Learning rates. Each falls with the root of the widest layer's inputs, from this many on.
-LINEAR_RATE, LINEAR_INPUTS = 0.06, 8
+LINEAR_RATE, LINEAR_INPUTS = 0.045, 8
 SHARED_LINEAR_RATE = 0.25  # of a line that all items share, whose gradient is far less noisy
 NETWORK_RATE, NETWORK_INPUTS = 0.02, 64
 
@@ -58,14 +59,14 @@ DECAY_TIMES_ROWS, MOST_DECAY = 200, 1.5
 # Paces, as factors on the learning rate.
 TRAINED_PACE = 0.1  # of a regression that starts from trained weights
 NETWORK_PACE = 0.4  # of a network's stages after its first
-NEAR_MISS_PACE = 0.6
+NEAR_MISS_PACE = 0.8
 CORRECTION_PACE = 0.1  # of what `fit("auto")` adds to a good forecast
 
 # Lengths. A stage grows with the root of the data, from epochs of this many steps on.
-LINEAR_STEPS = 128
+LINEAR_STEPS = 160
 NETWORK_STEPS = 128
-NEAR_MISS_LENGTH = 0.6  # times those
-IMITATION_LENGTH = 2.0
+NEAR_MISS_LENGTH = 0.5  # times those
+IMITATION_LENGTH = 1.5
 USUAL_EPOCH = 16
 MOST_REGRESSION_STEPS = 4000
 MOST_REGRESSION_EPOCHS = 30  # if that is more
@@ -130,13 +131,13 @@ Stage = Callable[[Run, Lesson], None]
 Targets = Callable[[Lesson], Tensor]
 
 
-def _in_closed_form(run: Run, lesson: Lesson, targets: Tensor) -> None:
+def _in_closed_form(run: Run, lesson: Lesson, targets: Tensor, weights: Tensor) -> None:
     predictor = run.predictor
     layer = only_layer(predictor.model)
     assert layer
     center, scale = predictor.cost_center.cpu(), predictor.cost_scale.cpu()
     x = predictor.standardized(lesson.dataset.feats)
-    set_least_squares(layer, x, (targets - center) / scale, lesson.weights)
+    set_least_squares(layer, x, (targets - center) / scale, weights)
 
 
 def _by_descent(run: Run, lesson: Lesson, targets_of: Targets) -> None:
@@ -168,17 +169,20 @@ def _by_descent(run: Run, lesson: Lesson, targets_of: Targets) -> None:
 
 def least_squares(run: Run, lesson: Lesson) -> None:
     if only_layer(run.predictor.model):
-        _in_closed_form(run, lesson, lesson.costs)
+        _in_closed_form(run, lesson, lesson.costs, lesson.weights)
     else:
         _by_descent(run, lesson, lambda lesson: lesson.costs)
 
 
 def least_squares_on_directions(run: Run, lesson: Lesson) -> None:
-    _by_descent(run, lesson, lambda lesson: lesson.directions)
+    if only_layer(run.predictor.model):
+        _in_closed_form(run, lesson, lesson.directions, lesson.weights * lesson.sizes)
+    else:
+        _by_descent(run, lesson, lambda lesson: lesson.directions)
 
 
 def mirrored(run: Run, lesson: Lesson) -> None:
-    _in_closed_form(run, lesson, 2 * lesson.costs.mean(dim=0) - lesson.costs)
+    _in_closed_form(run, lesson, 2 * lesson.costs.mean(dim=0) - lesson.costs, lesson.weights)
 
 # %% ../../nbs/train/recipe.ipynb #1e63ec36
 _LEAST_REGRET = 1e-3  # of the costs' deviation, for each unit of a solution
@@ -240,6 +244,7 @@ def imitation(run: Run, lesson: Lesson) -> None:
     margin, temperature = IMITATION_MARGIN * sigma / D, IMITATION_TEMPERATURE * sigma * D
     loss = CMAP(solver, margin=margin, temperature=temperature, **shared)
     _lower(run, lesson, loss, optima, length=IMITATION_LENGTH)
+    match_amounts(run.predictor, lesson, run.settings.processes)
 
 # %% ../../nbs/train/recipe.ipynb #e7f276fe
 _FEWEST_OWN_EPOCHS = 15
@@ -285,15 +290,22 @@ def _stages(run: Run, lesson: Lesson, loss: LossChoice) -> dict[str, tuple[Stage
     if loss is not None:
         return stages | {DECISIONS: (partial(own_loss, loss), if_better)}
     if not lesson.uses_costs:
-        return stages | {DECISIONS: (imitation, if_no_worse)}
+        # Mismatch is a poor guide, and a regression on the stand-in is only meant as a start.
+        has_regret = run.judge.dataset.has_costs
+        rule = if_no_worse if has_regret else unless_surely_worse(CONFIDENCE_ON_FEW)
+        return stages | {DECISIONS: (imitation, rule)}
 
-    fewness = min(1, FEW_JUDGES / len(run.judge.dataset))
-    confidence = 0.5 + fewness * (CONFIDENCE_ON_FEW - 0.5)
+    # The doubt is greatest with few judges, and for a line that has enough inputs to fit anything.
+    layer = only_layer(run.predictor.model)
+    doubt = FEW_JUDGES / len(run.judge.dataset)
+    if layer:
+        doubt = max(doubt, layer.in_features / (len(lesson) * lesson.items))
+    confidence = 0.5 + min(1, doubt) * (CONFIDENCE_ON_FEW - 0.5)
     surely = if_surely_better(confidence)
-    if stages and only_layer(run.predictor.model):
-        stages["mirrored"] = mirrored, surely
-    elif stages and lesson.usual_length:
+    if stages and lesson.usual_length:
         stages["least squares on directions"] = least_squares_on_directions, surely
+    if stages and layer:
+        stages["mirrored"] = mirrored, surely
     stages[DECISIONS] = soft_contrast, (surely if stages else if_no_worse)
     stages["near misses"] = near_misses, if_surely_better(max(confidence, NEAR_MISS_CONFIDENCE))
     return stages

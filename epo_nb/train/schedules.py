@@ -32,8 +32,8 @@ def anneal(run: Run, descent: Descent, epochs: int, pace: float, *, watched: boo
 
 # %% ../../nbs/train/schedules.ipynb #2da33770
 STEPS_BETWEEN_CHECKS = 30
-REAL_GAIN = 0.01  # of the least error so far
-SLOWING = 0.7  # multiplies the pace after a miss
+REAL_GAIN = 0.003  # of the least error so far
+SLOWING = 0.75  # multiplies the pace after a miss
 
 
 def _errors(run: Run) -> list[float]:

@@ -62,7 +62,8 @@ def _standardised(x):
     return (x - rows.mean(axis=0)) / rows.std(axis=0)
 
 
-# In the generators below, `noise=0` gives the same instances with their expected costs.
+# In the generators below, `noise=0` gives the same instances with their expected costs,
+# apart from the knapsack's rounding.
 
 
 def grid(side, deg, seed, size, features=5, noise=1):
@@ -184,7 +185,8 @@ TASKS = {
     "ICON scheduling": scheduling,
     "Cook County": cook_county,
 }
-WITH_A_NOISE_FLOOR = list(TASKS)[:9]  # generated with noise, and with `size` training instances
+# Generated with `size` training instances, and with expected costs that are known.
+WITH_A_NOISE_FLOOR = [name for name in list(TASKS)[:9] if not name.startswith("knapsack")]
 
 # The defaults of `fit` were chosen on these, with seeds from 100 on. None is a task above.
 FIRST_DEVELOPMENT_SEED = 100

@@ -128,7 +128,7 @@ def _blend(entries: list[Entry], judge: Judge) -> Entry | None:
 
 # %% ../../../nbs/train/auto/choosing.ipynb #ac013fab
 CLEAR = 0.95  # confidences, from a paired t-test
-BEYOND_DOUBT = 0.99
+BEYOND_DOUBT = 0.995
 
 
 def _simplest_unbeaten(entries: list[Entry], has_costs: bool) -> Entry:
@@ -261,6 +261,7 @@ def choose(
             rows.append(_row_of_correction(run, chosen, judge))
         if run.winner == DECISIONS:
             model.correction = run.predictor.model.double()
+            model.shift = (run.predictor.cost_center - model.center).mean()
 
     predictor = Predictor(model, dataset.solver, dataset.feats.shape[1:], dataset.schema)
     if has_gaps:

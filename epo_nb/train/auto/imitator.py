@@ -66,7 +66,7 @@ class Imitator(Resizable):
         # The units of the costs become a part of the line.
         weight, bias = (parameter.detach() for parameter in predictor.model.parameters())
         self.slopes = scale[:outputs] * weight.T
-        self.intercepts = center[:outputs] + scale[:outputs] * bias
+        self.intercepts = predictor.cost_center[:outputs] + scale[:outputs] * bias
 
     def forward(self, x: Tensor) -> Tensor:
         return (x.to(self.slopes) @ self.slopes + self.intercepts).flatten(1)

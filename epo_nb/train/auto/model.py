@@ -45,10 +45,11 @@ class AutoModel(Resizable):
     shares: Tensor  # of the candidates in the blend
     center: Tensor  # the units in which the correction works
     scale: Tensor
+    shift: Tensor  # what training on decisions alone has added to all costs
 
     def __init__(self, inputs: Inputs, candidates: list[AnyCandidate]) -> None:
         super().__init__()
-        for name in ("shares", "center", "scale"):
+        for name in ("shares", "center", "scale", "shift"):
             self.register_buffer(name, torch.empty(0, dtype=torch.float64))
         self.inputs = inputs
         self.candidates = nn.ModuleList(candidates)
@@ -90,4 +91,4 @@ class AutoModel(Resizable):
         if self.correction is None:
             return costs
         corrected: Tensor = self.center + self.scale * self.correction(self.packed(x, costs))
-        return corrected
+        return corrected + self.shift
