@@ -56,7 +56,7 @@ def _questions(bins: Array, rows: Array, inputs: Array, weighted: Array, depth: 
         for row in range(len(rows)):
             chosen[place, row] = bins[inputs[place], rows[row]]
 
-    num_bins = int(chosen.max()) + 2 if len(rows) else 2
+    num_bins = max(2, int(chosen.max()) + 1) if len(rows) else 2
     questions = np.zeros((depth, 2), np.int64)
     leaves = np.zeros(len(rows), np.uint8)
     for level in range(depth):
