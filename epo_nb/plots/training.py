@@ -29,11 +29,15 @@ class HasHistory(Protocol):
 Runs = TypeAliasType("Runs", HasHistory | pd.DataFrame | Mapping[str, HasHistory | pd.DataFrame])
 
 
-def _histories(runs: Runs) -> pd.DataFrame:
+def _histories(runs: Runs, needed: str) -> pd.DataFrame:
     "All the histories in one table, whose column `method` holds the name of each row's run."
     tables = []
     for name, run in by_label(runs, default="fit").items():
         history = getattr(run, "history", run)
+        if is_table(history) and needed not in history.columns:
+            raise ValueError(
+                f"the history of {name} has no {needed}; for fit('auto'), use trained.plot()"
+            )
         tables.append(as_frame(history, "runs").assign(method=name))
     return pd.concat(tables)
 
@@ -54,8 +58,8 @@ def plot_history(runs: Runs, x: Literal["epoch", "seconds", "solver_calls"] = "e
         >>> trained = fit(torch.nn.Linear(2, 12), dataset)
         >>> plot_history({"linear": trained}, x="seconds").save("history.png", verbose=False)
     """
-    history = _histories(runs)
     x = as_choice(x, "x", ("epoch", "seconds", "solver_calls"))
+    history = _histories(runs, needed=x)
     if "regret" in history and "mismatch" in history:
         raise ValueError("some runs were validated on regret and some on mismatch; plot them apart")
     score = "regret" if "regret" in history else "mismatch"
@@ -87,7 +91,7 @@ def plot_pool(runs: Runs) -> p9.ggplot:
         >>> trained = fit(torch.nn.Linear(2, 12), dataset)
         >>> plot_pool(trained).save("pool.png", verbose=False)
     """
-    counts = _histories(runs).melt(
+    counts = _histories(runs, needed="pool_size").melt(
         id_vars=["method", "epoch"], value_vars=["pool_size", "solver_calls"], value_name="n"
     )
     counts["variable"] = counts["variable"].str.replace("_", " ")  # the panels' titles

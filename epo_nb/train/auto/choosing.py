@@ -274,7 +274,12 @@ def choose(
 def _history(table: pd.DataFrame, judge: Judge) -> pd.DataFrame:
     "The table in the form of a run's history, with one stage for each row."
     tried = table.dropna(subset="seconds")
-    counts = np.arange(1, len(tried) + 1)
-    columns = {"epoch": counts, "stage": tried.candidate, judge.measure: tried[judge.measure]}
-    progress = {"seconds": tried.seconds.cumsum(), "solver_calls": counts * len(judge.dataset)}
-    return pd.DataFrame(columns | {"kept": tried.chosen} | progress | {"pool_size": 0})
+    return pd.DataFrame(
+        {
+            "epoch": np.arange(1, len(tried) + 1),
+            "stage": tried.candidate,
+            judge.measure: tried[judge.measure],
+            "kept": tried.chosen,
+            "seconds": tried.seconds.cumsum(),
+        }
+    )
