@@ -2069,6 +2069,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                      'epo_nb.train.recipe._pace': ('train/recipe.html#_pace', 'epo_nb/train/recipe.py'),
                                      'epo_nb.train.recipe._refit': ('train/recipe.html#_refit', 'epo_nb/train/recipe.py'),
                                      'epo_nb.train.recipe._regret_so_far': ('train/recipe.html#_regret_so_far', 'epo_nb/train/recipe.py'),
+                                     'epo_nb.train.recipe._rule_for_imitation': ( 'train/recipe.html#_rule_for_imitation',
+                                                                                  'epo_nb/train/recipe.py'),
                                      'epo_nb.train.recipe._stages': ('train/recipe.html#_stages', 'epo_nb/train/recipe.py'),
                                      'epo_nb.train.recipe.continue_on_decisions': ( 'train/recipe.html#continue_on_decisions',
                                                                                     'epo_nb/train/recipe.py'),

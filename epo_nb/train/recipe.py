@@ -23,6 +23,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..core.arrays import Array
 from ..data.predictions import features_for
 from ..func.base import DecisionLoss
 from ..func.contrastive import CMAP
@@ -281,6 +282,18 @@ GIVEN, PLAIN, DECISIONS = "given weights", "least squares", "decisions"
 LossChoice = LossLike | Literal["mse"] | None
 
 
+def _rule_for_imitation(run: Run) -> Rule:
+    "Mismatch is a poor guide: always taking the most common route can match best of all."
+    if run.judge.dataset.has_costs:
+        return if_no_worse
+
+    def rule(challenger: Array, holder: Array) -> bool:
+        is_only_a_start = run.winner == PLAIN  # a regression on the stand-in
+        return is_only_a_start or unless_surely_worse(CONFIDENCE_ON_FEW)(challenger, holder)
+
+    return rule
+
+
 def _stages(run: Run, lesson: Lesson, loss: LossChoice) -> dict[str, tuple[Stage, Rule]]:
     "The stages that train, in order, each with the rule by which it is kept."
     plain: dict[str, tuple[Stage, Rule]] = {PLAIN: (least_squares, if_no_worse)}
@@ -290,10 +303,7 @@ def _stages(run: Run, lesson: Lesson, loss: LossChoice) -> dict[str, tuple[Stage
     if loss is not None:
         return stages | {DECISIONS: (partial(own_loss, loss), if_better)}
     if not lesson.uses_costs:
-        # Mismatch is a poor guide, and a regression on the stand-in is only meant as a start.
-        has_regret = run.judge.dataset.has_costs
-        rule = if_no_worse if has_regret else unless_surely_worse(CONFIDENCE_ON_FEW)
-        return stages | {DECISIONS: (imitation, rule)}
+        return stages | {DECISIONS: (imitation, _rule_for_imitation(run))}
 
     # The doubt is greatest with few judges, and for a line that has enough inputs to fit anything.
     layer = only_layer(run.predictor.model)
