@@ -33,12 +33,12 @@ def _histories(runs: Runs, needed: str) -> pd.DataFrame:
     "All the histories in one table, whose column `method` holds the name of each row's run."
     tables = []
     for name, run in by_label(runs, default="fit").items():
-        history = getattr(run, "history", run)
-        if is_table(history) and needed not in history.columns:
+        history = as_frame(getattr(run, "history", run), "runs")
+        if needed not in history.columns:
             raise ValueError(
                 f"the history of {name} has no {needed}; for fit('auto'), use trained.plot()"
             )
-        tables.append(as_frame(history, "runs").assign(method=name))
+        tables.append(history.assign(method=name))
     return pd.concat(tables)
 
 

@@ -91,29 +91,29 @@ def equations(solver):
 
 class GurobiEquations(optGrbModel):
     def __init__(self, solver):
-        self.problem = solver
+        self.ours = solver
         super().__init__()
 
     def _getModel(self):
-        model, (A, b) = gurobipy.Model(), equations(self.problem)
+        model, (A, b) = gurobipy.Model(), equations(self.ours)
         w = model.addMVar(A.shape[1], ub=1)
         model.addConstr(A @ w == b)
-        model.modelSense = int(self.problem.sign)
+        model.modelSense = int(self.ours.sign)
         return model, w
 
 
 class GlopEquations(optOrtModel):
     def __init__(self, solver):
-        self.problem = solver
+        self.ours = solver
         super().__init__("glop")
 
     def _getModel(self):
-        model, (A, b) = pywraplp.Solver.CreateSolver("GLOP"), equations(self.problem)
+        model, (A, b) = pywraplp.Solver.CreateSolver("GLOP"), equations(self.ours)
         w = {j: model.NumVar(0, 1, f"w{j}") for j in range(A.shape[1])}
         rows = A.tolil()
         for columns, factors, side in zip(rows.rows, rows.data, b.tolist()):
             model.Add(sum(a * w[j] for j, a in zip(columns, factors)) == side)
-        self.modelSense = EPO.MINIMIZE if self.problem.sense == "min" else EPO.MAXIMIZE
+        self.modelSense = EPO.MINIMIZE if self.ours.sense == "min" else EPO.MAXIMIZE
         return model, w
 
 
