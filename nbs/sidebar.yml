@@ -51,7 +51,7 @@ website:
               - solvers/programs/cvxpy_model.ipynb
               - solvers/programs/cvxpy_copy.ipynb
               - solvers/programs/program.ipynb
-          - solvers/programs/observed.ipynb
+              - solvers/programs/observed.ipynb
               - solvers/programs/derived.ipynb
               - solvers/programs/floors.ipynb
           - section: Engines
